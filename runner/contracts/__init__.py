@@ -1,0 +1,1 @@
+"""What a plug-in implements, and the helpers that it builds with."""

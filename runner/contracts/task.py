@@ -1,0 +1,161 @@
+"""The contract of a task: what it shows a network, and how the answers are judged."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Split: TypeAlias = Literal["train", "validation", "test"]
+Metric: TypeAlias = Literal["accuracy", "mse", "loss", "perplexity"]
+
+
+@dataclass(frozen=True)
+class Symbols:
+    """One of `size` tokens or classes at each step: integers of shape (time, batch)."""
+
+    size: int
+    names: Sequence[str] = ()
+
+    def name(self, symbol: Any) -> str:
+        return self.names[int(symbol)] if self.names else str(int(symbol))
+
+
+@dataclass(frozen=True)
+class Reals:
+    """`size` real numbers at each step: floats of shape (time, batch, size)."""
+
+    size: int
+    names: Sequence[str] = ()
+
+    def name(self, values: Any) -> str:
+        return ",".join(f"{value:.3g}" for value in values)
+
+
+Space: TypeAlias = Symbols | Reals
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Sequences side by side, time first, padded at the end to one length.
+
+    Padding and unscored targets must still be valid values; zeros will do.
+    """
+
+    inputs: Array
+    targets: Array
+    scored: Array
+    """(time, batch) booleans: the steps at which an answer is due."""
+    lengths: Array | None = None
+    """(batch,) steps before the padding; None when there is no padding."""
+    free: Array | None = None
+    """(time, batch) booleans: in tests, these inputs give way to the network's last output."""
+
+    @property
+    def size(self) -> int:
+        return int(self.scored.shape[1])
+
+    def take(self, rows: slice | Array) -> "Batch":
+        """Some of the sequences, without the padding that none of them needs."""
+        lengths = None if self.lengths is None else self.lengths[rows]
+        end = None if lengths is None else int(lengths.max(initial=1))
+        return Batch(
+            self.inputs[:end, rows],
+            self.targets[:end, rows],
+            self.scored[:end, rows],
+            lengths,
+            None if self.free is None else self.free[:end, rows],
+        )
+
+
+class Task(ABC):
+    """A source of independent examples. Its typed constructor parameters are its spec's."""
+
+    inputs: Space
+    outputs: Space
+    baseline: float
+    """The main metric of the best predictor that does not read the input."""
+    horizon: int
+    """The longest lag, in steps, between an answer and an input that it depends on."""
+
+    metric: Metric | None = None
+    """The main metric; by default accuracy for `Symbols` and MSE for `Reals`."""
+    best_loss: float | None = None
+    """The lowest loss that can be had, where the metric is "loss"."""
+    reveals_targets: bool = False
+    """Whether a later input gives a target away, as in next-token prediction."""
+    steps: int = 2000
+    """The default budget of updates."""
+
+    capability: str | None = None
+    """What the task probes, such as "memory span"."""
+    difficulty: str | None = None
+    """The name of the constructor parameter that makes it harder."""
+    ladder: Sequence[int] = ()
+    """Values of that parameter, easiest first."""
+
+    test_lengths: Sequence[int] = ()
+    """Lengths at which `sample_at` fills `accuracy_by_length`. Such a task never stops early."""
+    scored_beyond: bool = False
+    """Whether the score is the mean over `test_lengths` and not over the training lengths."""
+
+    real_data: bool = False
+    """Nothing counts as solved, and the weights that did best on validation are the ones tested."""
+    keeps_weights: bool = False
+    """Whether a run stores its weights, for `generate` or `forecast`."""
+    scale: float = 1.0
+    """One unit of a real target in the user's own units, in which MSE is reported."""
+    references: Mapping[str, float] = MappingProxyType({})
+    """The main metric of other simple predictors, by name."""
+    notes: Sequence[str] = ()
+    """Lines to show the user, such as what was read from a file."""
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator, size: int) -> Batch:
+        """`size` independent examples, drawn from `rng` alone. `size` may be in the thousands."""
+
+    def sample_at(self, rng: np.random.Generator, size: int, length: int) -> Batch:
+        """Like `sample`, at one of `test_lengths`."""
+        raise NotImplementedError(f"{type(self).__name__} has test_lengths but no sample_at")
+
+    def examples(self, split: Split, most: int | None) -> Iterable[Batch] | None:
+        """A task's own validation or test examples: all, or `most` of them, evenly spread.
+
+        With None, they are drawn from `sample` and kept out of training.
+        """
+        return None
+
+    def correct(self, batch: Batch, outputs: Array) -> Array | None:
+        """Which answers are right, (time, batch), given logits or reals (time, batch, size).
+
+        None where accuracy has no meaning.
+        """
+        if isinstance(self.outputs, Reals):
+            return None
+        return np.asarray(outputs.argmax(-1) == batch.targets)
+
+
+class Stream(Task):
+    """One long sequence, of which each row of a batch reads its own stretch."""
+
+    window: int = 32
+    """Steps per update, with the state carried on, unless `--truncate` says otherwise."""
+
+    @abstractmethod
+    def read(self, split: Split, rng: np.random.Generator) -> Batch:
+        """The whole of one split, as a batch of one sequence. Its arrays may be views."""
+
+    def sample(self, rng: np.random.Generator, size: int) -> Batch:
+        stream = self.read("train", rng)
+        total = len(stream.scored)
+        window = min(self.window, total)
+        steps = np.arange(window)[:, None] + rng.integers(total - window + 1, size=size)
+        return Batch(stream.inputs[steps, 0], stream.targets[steps, 0], stream.scored[steps, 0])
+
+
+def main_metric(task: Task) -> Metric:
+    return task.metric or ("accuracy" if isinstance(task.outputs, Symbols) else "mse")

@@ -1,0 +1,164 @@
+"""What a run leaves behind. Plain data: all that a report may know."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from runner.contracts.task import Array, Metric
+
+Status: TypeAlias = Literal["ok", "diverged", "failed", "not_applicable"]
+
+
+def _empty() -> Array:
+    return np.zeros(0)
+
+
+@dataclass(frozen=True)
+class TaskFacts:
+    """What is needed to read a task's scores without the task."""
+
+    metric: Metric
+    baseline: float
+    threshold: float | None
+    """The value of the metric that counts as solved; None for real data."""
+    held_out: bool
+    horizon: int
+    best_loss: float | None = None
+    capability: str | None = None
+    difficulty: str | None = None
+    """The name of the parameter that makes the task harder."""
+    level: float | None = None
+    """That parameter's value."""
+    references: Mapping[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def sign(self) -> int:
+        """1 where a higher score is better, -1 where a lower one is."""
+        return 1 if self.metric == "accuracy" else -1
+
+    def is_solved(self, score: float) -> bool | None:
+        return None if self.threshold is None else self.sign * (score - self.threshold) >= 0
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Means over the scored steps of a set of examples; exact match is per sequence."""
+
+    loss: float | None = None
+    accuracy: float | None = None
+    exact_match: float | None = None
+    perplexity: float | None = None
+    mse: float | None = None
+
+    def of(self, metric: Metric) -> float | None:
+        score: float | None = getattr(self, metric)
+        return score
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A run's figures. A diverged run's main metric is the baseline."""
+
+    status: Status
+    reason: str | None = None
+    engine: Literal["compiled", "torch"] | None = None
+    engine_reason: str | None = None
+    """Why a run that was free to compile did not."""
+    initialisation: str | None = None
+    parameters: int | None = None
+    steps: int = 0
+    train_seconds: float | None = None
+    train_loss: float | None = None
+    train: Scores = Scores()
+    """On examples that training drew from."""
+    validation: Scores = Scores()
+    test: Scores = Scores()
+    solved: bool | None = None
+    solved_at: int | None = None
+    """Updates done when validation first met the threshold."""
+    solved_seconds: float | None = None
+    accuracy_by_length: Mapping[int, float] = field(default_factory=dict)
+    grad_norm_max: float | None = None
+    clipped_share: float | None = None
+    epoch_steps: int | None = None
+    """Updates per epoch, where training has epochs."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """The gradients' state of health after `step` updates."""
+
+    step: int
+    gradient_flow: Array
+    """The norm of d(loss at the last scored step)/d(whole state) by lag, lag 0 first."""
+    weight_gradients: Mapping[str, float] = field(default_factory=dict)
+    """The gradient norm of each weight, by name."""
+    growth: float | None = None
+    """The factor per step by which a small change of the state grows or dies."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """One test sequence in words, a string per step."""
+
+    inputs: tuple[str, ...]
+    targets: tuple[str, ...]
+    """Empty strings at the steps that are not scored."""
+    answers: tuple[str, ...]
+    wrong: tuple[bool, ...]
+
+
+@dataclass(frozen=True)
+class Curves:
+    """A run's series."""
+
+    losses: Array = field(default_factory=_empty)
+    """Per update."""
+    grad_norms: Array = field(default_factory=_empty)
+    """Per update, before clipping."""
+    validation_steps: Array = field(default_factory=_empty)
+    validation_scores: Array = field(default_factory=_empty)
+    """The main metric at each of `validation_steps`, at the training lengths."""
+    validation_losses: Array = field(default_factory=_empty)
+    probes: tuple[Probe, ...] = ()
+    """The first is before training and the last after it."""
+    examples: tuple[Example, ...] = ()
+    activity: Mapping[str, Array] = field(default_factory=dict)
+    """States and gates over the first of `examples`, by name, each (time, units)."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """All that training gives back."""
+
+    outcome: Outcome
+    curves: Curves = field(default_factory=Curves)
+    weights: Mapping[str, Array] = field(default_factory=dict)
+    """The network's `state_dict`, where the task keeps weights."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """A stored run, less its curves and weights, which are read on request by `key`."""
+
+    key: str
+    task: str
+    """A resolved spec, as are `architecture`, `optimizer` and `truncate`."""
+    architecture: str
+    seed: int
+    lr: float
+    optimizer: str
+    clip: float
+    truncate: str | None
+    batch: int
+    budget: int
+    """The most updates that the run was allowed."""
+    examples: int | None
+    early_stop: bool
+    engine_choice: str
+    device: str
+    facts: TaskFacts
+    outcome: Outcome
