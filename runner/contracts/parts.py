@@ -1,0 +1,44 @@
+"""Small parts that several cells share."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal, TypeAlias
+
+import torch
+from torch import Tensor
+
+from runner.contracts.cell import Affine
+
+Activation: TypeAlias = Literal["tanh", "sigmoid", "relu", "linear", "hard_sigmoid"]
+
+ACTIVATIONS: Mapping[Activation, Callable[[Tensor], Tensor]] = {
+    "tanh": torch.tanh,
+    "sigmoid": torch.sigmoid,
+    "relu": torch.relu,
+    "linear": lambda x: x,
+    "hard_sigmoid": lambda x: (x / 6 + 0.5).clamp(0, 1),
+}
+
+
+def chrono(size: int, horizon: int) -> Tensor:
+    """Biases for a gate that keeps, with memories spread from 2 to `horizon` steps.
+
+    A gate of σ(log u) forgets in 1 + u steps (Tallec and Ollivier, 2018).
+    """
+    return torch.empty(size).uniform_(1, max(horizon - 1, 1)).log()
+
+
+def push(window: Tensor, newest: Tensor) -> Tensor:
+    """A (batch, steps, width) window, newest first, one step later."""
+    return torch.cat([newest[:, None], window[:, :-1]], dim=1)
+
+
+def fuse(
+    affine: Affine, activation: Activation, xs: Tensor, h: Tensor
+) -> tuple[Tensor, Tensor] | None:
+    """h = f(Wx + Uh + b) over all of `xs` by torch.nn.RNN's kernel, where it has one for f."""
+    kernel = {"tanh": torch.rnn_tanh, "relu": torch.rnn_relu}.get(activation)
+    if kernel is None or affine.bias is None:
+        return None
+    weights = [affine.input, affine.recurrent, affine.bias, torch.zeros_like(affine.bias)]
+    outputs, last = kernel(xs, h[None], weights, True, 1, 0.0, True, False, False)
+    return outputs, last[0]
