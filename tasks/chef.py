@@ -1,0 +1,59 @@
+"""The chef cooks pizza, sushi and waffles in turn: what is for dinner, weeks ahead?
+
+    feed=blank   input   sushi   _       _       _
+                 target  .       waffles pizza   sushi
+
+    feed=own     input   sushi   waffles pizza
+                 target  waffles pizza   sushi
+
+Fed blanks, a network has to keep count. With `feed=own` it trains on yesterday's dish and is tested
+on its own guess of it, which takes no memory. After Serrano, "A friendly introduction to recurrent
+neural networks" (2017).
+"""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from runner import Alphabet, Batch, Length, Symbols, Task, answer_throughout, draw, positions
+
+MENU = ("pizza", "sushi", "waffles")
+
+
+class Chef(Task):
+    """Continue a cycle of dishes for `ahead` days, after seeing `shown` of them."""
+
+    capability = "state tracking"
+    difficulty = "dishes"
+    ladder = (3, 5, 8, 12, 20)
+    keeps_weights = True
+
+    def __init__(
+        self,
+        dishes: Alphabet = 3,
+        shown: Length = 1,
+        ahead: Length = 21,
+        feed: Literal["blank", "own"] = "blank",
+    ) -> None:
+        self.dishes, self.shown, self.ahead, self.feed = dishes, shown, ahead, feed
+        menu = [*MENU[:dishes], *(f"dish{dish + 1}" for dish in range(len(MENU), dishes))]
+        self.outputs = Symbols(dishes, menu)
+        self.inputs = self.outputs if feed == "own" else Symbols(dishes + 1, [*menu, "_"])
+        self.reveals_targets = feed == "own"
+        self.baseline = 1 / dishes
+        self.horizon = ahead
+        self.test_lengths = tuple(ahead * factor for factor in (1, 2, 4, 8))
+
+    def sample(self, rng: np.random.Generator, size: int) -> Batch:
+        return self.sample_at(rng, size, self.ahead)
+
+    def sample_at(self, rng: np.random.Generator, size: int, length: int) -> Batch:
+        day = positions(self.shown + length)
+        menu = draw(rng, self.dishes, 1, size) + (day % self.dishes).astype(np.int16)
+        menu -= (menu >= self.dishes) * np.int16(self.dishes)
+        ahead = day >= self.shown
+        if self.feed == "blank":
+            return answer_throughout(np.where(ahead, self.dishes, menu), menu, ahead)
+        batch = answer_throughout(menu[:-1], menu[1:], ahead[1:])
+        return replace(batch, free=ahead[:-1].repeat(size, axis=1))
