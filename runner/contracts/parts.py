@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Literal, TypeAlias
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from runner.contracts.cell import Affine
 
@@ -17,6 +17,15 @@ ACTIVATIONS: Mapping[Activation, Callable[[Tensor], Tensor]] = {
     "linear": lambda x: x,
     "hard_sigmoid": lambda x: (x / 6 + 0.5).clamp(0, 1),
 }
+
+
+def glorot(input_size: int, output_size: int, bias: bool = True) -> nn.Linear:
+    """`Wx + b`, with Glorot's W and a zero b, like the input side of `Affine`."""
+    linear = nn.Linear(input_size, output_size, bias)
+    nn.init.xavier_uniform_(linear.weight)
+    if bias:
+        nn.init.zeros_(linear.bias)
+    return linear
 
 
 def chrono(size: int, horizon: int) -> Tensor:

@@ -1,0 +1,30 @@
+"""The independently recurrent network: each unit feeds back to itself alone.
+
+    h = f(Wx + u·h + b)      |u| ≤ 2^(1/horizon), so that a gradient at most doubles
+
+Units meet only in the next layer, so there are two layers by default.
+Li and others (2018), "Independently recurrent neural network".
+"""
+
+import torch
+from torch import Tensor, nn
+
+from runner import ACTIVATIONS, Activation, Cell, chrono, glorot
+
+
+class IndRNN(Cell):
+    """A diagonal recurrence with a bounded weight per unit."""
+
+    defaults = {"layers": 2}
+    initialisation = "Glorot, chrono"
+
+    def __init__(
+        self, input_size: int, hidden_size: int, activation: Activation = "relu", horizon: int = 2
+    ) -> None:
+        super().__init__(hidden_size)
+        self.f, self.bound = ACTIVATIONS[activation], 2 ** (1 / max(horizon, 1))
+        self.linear = glorot(input_size, hidden_size)
+        self.u = nn.Parameter(torch.sigmoid(chrono(hidden_size, horizon)))
+
+    def forward(self, x: Tensor, h: Tensor) -> Tensor:
+        return self.f(self.linear(x) + self.u.clamp(-self.bound, self.bound) * h)

@@ -1,0 +1,44 @@
+"""A recurrent network that drives a continuous stack.
+
+    h = tanh(Wx + Uh + Ps[0] + b)                      it reads the top of the stack
+    push, pop, stay = softmax(Ah + a)
+    s[0] = push·tanh(Dh + d) + pop·s[1] + stay·s[0]
+    s[i] = push·s[i-1] + pop·s[i+1] + stay·s[i]
+
+The stack holds `depth` vectors of `width` numbers, and what is pushed past its bottom is lost.
+Joulin and Mikolov (2015), "Inferring algorithmic patterns with stack-augmented recurrent nets",
+with tanh for their sigmoids; the stack of vectors follows Delétang and others (2023).
+"""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from runner import Affine, Cell, glorot, push
+
+
+class StackRNN(Cell):
+    """A plain recurrent layer with a differentiable stack."""
+
+    initialisation = "orthogonal"
+
+    def __init__(
+        self, input_size: int, hidden_size: int, depth: PositiveInt = 64, width: PositiveInt = 8
+    ) -> None:
+        super().__init__(hidden_size)
+        self.depth, self.width = depth, width
+        self.affine = Affine(input_size, hidden_size)
+        self.read = glorot(width, hidden_size, bias=False)
+        self.action = glorot(hidden_size, 3)
+        self.write = glorot(hidden_size, width)
+
+    def initial_state(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return x.new_zeros(len(x), self.hidden_size), x.new_zeros(len(x), self.depth, self.width)
+
+    def forward(self, x: Tensor, state: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        h, stack = state
+        h = torch.tanh(self.affine(x, h) + self.read(stack[:, 0]))
+        pushing, popping, staying = self.action(h).softmax(dim=1)[..., None, None].unbind(1)
+        pushed = push(stack, torch.tanh(self.write(h)))
+        popped = nn.functional.pad(stack[:, 1:], (0, 0, 0, 1))
+        return h, pushing * pushed + popping * popped + staying * stack
