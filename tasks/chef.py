@@ -7,8 +7,8 @@
                  target  waffles pizza   sushi
 
 Fed blanks, a network has to keep count. With `feed=own` it trains on yesterday's dish and is tested
-on its own guess of it, which takes no memory. After Serrano, "A friendly introduction to recurrent
-neural networks" (2017).
+on its own guess of it, which takes no memory. After Rohrer's introduction to recurrent networks
+(2017).
 """
 
 from dataclasses import replace

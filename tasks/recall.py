@@ -6,10 +6,12 @@
 The distractors come from an alphabet of their own. After Bengio, Simard and Frasconi (1994).
 """
 
-import numpy as np
-from pydantic import NonNegativeInt, PositiveInt
+from typing import Annotated
 
-from runner import Batch, Symbols, Task
+import numpy as np
+from pydantic import Field
+
+from runner import Alphabet, Batch, Symbols, Task, answer_at_end, draw
 
 DISTRACTORS = 8
 
@@ -21,7 +23,9 @@ class Recall(Task):
     difficulty = "delay"
     ladder = (5, 10, 25, 50, 100, 200, 400, 800)
 
-    def __init__(self, delay: NonNegativeInt = 50, symbols: PositiveInt = 8) -> None:
+    def __init__(
+        self, delay: Annotated[int, Field(ge=0, le=100_000)] = 50, symbols: Alphabet = 8
+    ) -> None:
         self.delay, self.symbols = delay, symbols
         keys = [chr(ord("A") + key) if symbols <= 26 else f"K{key}" for key in range(symbols)]
         names = [*keys, *map(str, range(DISTRACTORS)), "?"]
@@ -31,10 +35,7 @@ class Recall(Task):
         self.horizon = delay + 1
 
     def sample(self, rng: np.random.Generator, size: int) -> Batch:
-        query = self.symbols + DISTRACTORS
-        inputs = rng.integers(self.symbols, query, (self.delay + 2, size))
+        inputs = self.symbols + draw(rng, DISTRACTORS, self.delay + 2, size)
         inputs[0] = rng.integers(self.symbols, size=size)
-        inputs[-1] = query
-        targets, scored = np.zeros_like(inputs), np.zeros(inputs.shape, bool)
-        targets[-1], scored[-1] = inputs[0], True
-        return Batch(inputs, targets, scored)
+        inputs[-1] = self.symbols + DISTRACTORS
+        return answer_at_end(inputs, inputs[0])

@@ -1,6 +1,7 @@
 """What tasks build with. Arrays of tokens are (time, batch); lengths are (batch,)."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, TypeAlias
 
@@ -18,6 +19,7 @@ __all__ = [
     "answer_after",
     "answer_at_end",
     "answer_throughout",
+    "binary_operation",
     "bracketed_expressions",
     "draw",
     "from_bits",
@@ -116,6 +118,23 @@ def to_bits(numbers: Array, width: int) -> Array:
     packed = b"".join([number.to_bytes(span, "little") for number in numbers.tolist()])
     rows = np.frombuffer(packed, np.uint8).reshape(-1, span)
     return np.unpackbits(rows, axis=1, count=width, bitorder="little").T.astype(TOKEN, order="C")
+
+
+def binary_operation(
+    rng: np.random.Generator, lengths: Array, operate: Callable[[Array, Array], Array]
+) -> Batch:
+    """Two binary numbers around a sign (token 2), then over blanks (3) the result and an end (2).
+
+    Numbers are written lowest bit first, and the result has no leading zeros.
+    """
+    step, sign = positions(lengths), rng.integers(1, lengths - 1, dtype=np.int32)
+    string = draw(rng, 2, lengths, len(lengths)) * (step < lengths)
+    first, second = from_bits(string * (step < sign)), from_bits(string) >> (sign + 1)
+    result = to_bits(operate(first, second), len(string) + 1)
+    end = (result * positions(len(result))).max(0) + 1
+    columns = np.arange(len(lengths))
+    string[sign, columns] = result[end, columns] = 2
+    return answer_after(string, result, 3, lengths, end + 1, blanks=lengths + 1)
 
 
 def bracketed_expressions(

@@ -1,0 +1,24 @@
+"""Read two binary numbers and give their sum, all lowest bit first.
+
+    input   1 1 + 1 0 1 _ _ _ _ _   _ _        3 + 5 = 8
+    target  . . . . . . 0 0 0 1 end . .
+
+Binary Addition of Delétang et al. (2023): context-sensitive.
+"""
+
+import numpy as np
+
+from runner import Array, Batch, FormalTask, Symbols, binary_operation
+
+
+class BinaryAddition(FormalTask):
+    """Add two binary numbers that are read one after the other."""
+
+    capability = "algorithms"
+    inputs = Symbols(4, "01+_")
+    outputs = Symbols(3, ("0", "1", "end"))
+    shortest = 3
+    answer_steps = 1
+
+    def strings(self, rng: np.random.Generator, lengths: Array) -> Batch:
+        return binary_operation(rng, lengths, np.add)
