@@ -1,0 +1,33 @@
+"""`export`: results as JSON, CSV, Markdown or LaTeX."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+
+def export(
+    folder: Path = Path("results/default"),
+    /,
+    *,
+    format: Literal["json", "csv", "markdown", "latex"] = "json",
+    summary: Annotated[bool, Parameter(negative="")] = False,
+    curves: Annotated[bool, Parameter(negative="")] = False,
+) -> None:
+    """Print a folder's results, one row per run.
+
+    Parameters
+    ----------
+    folder
+        Where a sweep, a study or a card was stored.
+    format
+        How to write the rows.
+    summary
+        One row per pair of task and architecture instead.
+    curves
+        Add each run's series (JSON only).
+    """
+    from runner.report.export import export
+
+    sys.stdout.writelines(export(folder, format, summary=summary, curves=curves))

@@ -1,0 +1,34 @@
+"""`report`: charts and report.html from stored runs."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from runner.report import Format, write_report
+
+
+def report(
+    folder: Path = Path("results/default"),
+    /,
+    *,
+    format: Annotated[tuple[Format, ...], Parameter(negative="")] = ("png",),
+    task: Annotated[tuple[str, ...], Parameter(alias="-t", negative="")] = (),
+    architecture: Annotated[tuple[str, ...], Parameter(alias="-a", negative="")] = (),
+) -> None:
+    """Redraw a folder's charts and report.html, training nothing.
+
+    Parameters
+    ----------
+    folder
+        Where a sweep, a study or a card was stored.
+    format
+        The type of the chart files; repeatable.
+    task
+        Also draw each single pair of this task: its seeds, gradients, states and gates.
+    architecture
+        Likewise for this architecture. With both, the pairs that match both.
+    """
+    page = write_report(folder, format, tasks=task, architectures=architecture)
+    print(f"Wrote {page}", file=sys.stderr)

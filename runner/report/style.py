@@ -1,0 +1,210 @@
+"""What all charts share: type, colours and markers, scales, and the way to a file.
+
+@styled
+def draw(labels: list[str]) -> Chart:
+    chart, [axes] = panels("Title")
+    for label, look in looks(labels).items():
+        axes.plot(x, y, **look.line)
+    legend(chart, looks(labels))
+    return chart
+
+save(draw(labels), folder / "name")
+"""
+
+import io
+import math
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any, Literal, ParamSpec, TypeVar
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from runner.report import Format
+
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+INK, MUTED, FAINT = "#1c2430", "#5f6875", "#e6e9ed"
+WIDTH = 10.0
+"""Inches, for a row of panels."""
+
+# Okabe and Ito's colours, with Tol's indigo and wine for the yellow that white paper swallows.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#332288", "#56b4e9", "#882255")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*")
+DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)))
+
+_SETTINGS: Any = {
+    "text.parse_math": False,  # names are the user's text, dollar signs and all
+    "text.usetex": False,
+    "font.family": "DejaVu Sans",
+    "font.size": 9,
+    "text.color": INK,
+    "figure.dpi": 150,
+    "figure.facecolor": "white",
+    "figure.titlesize": 11,
+    "figure.titleweight": "bold",
+    "savefig.dpi": "figure",
+    "savefig.bbox": "standard",
+    "axes.facecolor": "white",
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # a fixed place spares measuring every tick to find one
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.use_mathtext": False,
+    "grid.color": FAINT,
+    "grid.linewidth": 0.6,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4.5,
+    "legend.frameon": False,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "pdf.fonttype": 42,  # journals refuse Type 3
+    "svg.hashsalt": "recurbench",
+}
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def styled(draw: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Draw in the project's style, and leave the caller's own matplotlib settings alone."""
+
+    @wraps(draw)
+    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
+        with mpl.rc_context(_SETTINGS), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            return draw(*args, **kwargs)
+
+    return wrapper
+
+
+class Chart(Figure):
+    """A matplotlib figure that needs no pyplot, and shows itself in a notebook."""
+
+    @styled
+    def encode(self, format: Format = "png") -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format=format)
+        return file.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.encode()
+
+
+@dataclass(frozen=True)
+class Look:
+    """How one architecture is drawn."""
+
+    colour: str
+    marker: str
+    dashes: Any
+
+    @property
+    def line(self) -> dict[str, Any]:
+        return {"color": self.colour, "marker": self.marker, "linestyle": self.dashes}
+
+    @property
+    def points(self) -> dict[str, Any]:
+        return self.line | {"linestyle": "none"}
+
+
+def looks(labels: Iterable[str]) -> dict[str, Look]:
+    """A look for each distinct label, in order. No two of the first 88 are alike."""
+    return {
+        label: Look(
+            COLOURS[index % len(COLOURS)],
+            MARKERS[index % len(MARKERS)],
+            DASHES[index // len(COLOURS) % len(DASHES)],
+        )
+        for index, label in enumerate(dict.fromkeys(labels))
+    }
+
+
+def panels(
+    title: str,
+    columns: int = 1,
+    rows: int = 1,
+    size: tuple[float, float] | None = None,
+    **grid: Any,
+) -> tuple[Chart, list[Axes]]:
+    """A titled chart and its axes, row by row. `size` is in inches; `grid` goes to `subplots`."""
+    chart = Chart(size or (WIDTH if columns > 1 else 6.5, 0.9 + 2.7 * rows), layout="constrained")
+    chart.suptitle(title, x=0.008, ha="left")
+    return chart, list(chart.subplots(rows, columns, squeeze=False, **grid).flat)
+
+
+def legend(chart: Chart, shown: Mapping[str, Look]) -> None:
+    """Name the looks under the panels, in as many columns as fit. The chart grows to hold them."""
+    if not shown:
+        return
+    width, height = chart.get_size_inches()
+    fitting = max(1, int(width / (0.65 + 0.07 * max(map(len, shown)))))
+    rows = math.ceil(len(shown) / fitting)
+    handles = [Line2D([], [], **look.line) for look in shown.values()]
+    columns = math.ceil(len(shown) / rows)
+    chart.legend(handles, list(shown), loc="outside lower center", ncols=columns, handlelength=2.6)
+    chart.set_size_inches(width, height + 0.19 * (rows - 1))
+
+
+def rule(axes: Axes, value: float, name: str = "baseline", *, vertical: bool = False) -> None:
+    """A named line across the axes, such as the baseline."""
+    line: dict[str, Any] = {"color": MUTED, "linewidth": 0.9, "linestyle": (0, (3, 2)), "zorder": 1}
+    text: dict[str, Any] = {"color": MUTED, "fontsize": 7, "textcoords": "offset points"}
+    if vertical:
+        axes.axvline(value, **line)
+        place = axes.get_xaxis_transform()
+        axes.annotate(name, (value, 1), (0, 1), xycoords=place, ha="center", va="bottom", **text)
+    else:
+        axes.axhline(value, **line)
+        place = axes.get_yaxis_transform()
+        axes.annotate(name, (1, value), (2, 0), xycoords=place, ha="left", va="center", **text)
+
+
+def logarithmic(axes: Axes, which: Literal["x", "y"] = "y") -> None:
+    """A log scale with plain-text ticks. Call it once the data are drawn."""
+    axes.set(**{f"{which}scale": "log"})
+    axis: Axis = getattr(axes, f"{which}axis")
+    low, high = sorted(getattr(axes, f"get_{which}lim")())
+    decades = math.log10(high) - math.log10(low)
+    if decades < 0.7:
+        axis.set_major_locator(MaxNLocator(4))
+    else:
+        subs = (1.0,) if decades > 2.5 else (1.0, 3.0) if decades > 1.5 else (1.0, 2.0, 5.0)
+        axis.set_major_locator(LogLocator(subs=subs, numticks=7))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: power(value)))
+
+
+def power(value: float) -> str:
+    """0.01 as it is, and 2e-7 as 2×10⁻⁷."""
+    if value == 0 or 1e-3 <= abs(value) < 1e5:
+        return f"{value:,.6g}"
+    mantissa, exponent = f"{value:.2e}".split("e")
+    factor = "" if float(mantissa) == 1 else f"{float(mantissa):g}×"
+    return f"{factor}10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+
+
+def save(chart: Chart, stem: Path, formats: Sequence[Format] = ("png",)) -> list[Path]:
+    """Write `stem`.png and the like."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    paths = [stem.with_name(f"{stem.name}.{format}") for format in formats]
+    for path, format in zip(paths, formats, strict=True):
+        path.write_bytes(chart.encode(format))
+    return paths

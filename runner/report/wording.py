@@ -1,0 +1,134 @@
+"""Numbers and findings in words, alike in the terminal, the tables and the page."""
+
+import math
+from collections.abc import Sequence
+
+from runner.records import TaskFacts
+from runner.report.summary import Pair, score, validation_merit
+
+NOTHING = "–"
+METRICS = {"accuracy": "accuracy (%)", "mse": "MSE", "loss": "loss", "perplexity": "perplexity"}
+NOT_HELD_OUT = "Not held out: the task has so few inputs that the test inputs occur in training."
+
+
+def figure(facts: TaskFacts, value: float | None) -> str:
+    """A score. Accuracy is in percent and rounded down, so that 98.97 cannot pass for 99."""
+    if value is None:
+        return NOTHING
+    if facts.metric == "accuracy":
+        tenths = math.floor(value * 1000 + 1e-4)
+        return "100" if tenths == 1000 else f"{tenths / 10:.1f}"
+    return number(value)
+
+
+def with_unit(facts: TaskFacts, value: float | None) -> str:
+    return figure(facts, value) + "%" * (facts.metric == "accuracy" and value is not None)
+
+
+def number(value: float) -> str:
+    """Four significant digits from 1 up, and three below."""
+    size = abs(value)
+    if 1000 <= size < 1e7:
+        return f"{value:,.0f}"
+    if 1e-3 <= size < 1000:
+        return f"{value:#.{4 if size >= 0.1 else 3}g}".rstrip(".")
+    return f"{value:.1e}".replace("e-0", "e-").replace("e+0", "e") if size else "0"
+
+
+def count(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:,.0f}"
+
+
+def span(facts: TaskFacts, ends: tuple[float, float] | None) -> str:
+    return NOTHING if ends is None else "–".join(figure(facts, end) for end in ends)
+
+
+def median(pair: Pair) -> str:
+    """A pair's score, or why it has none."""
+    if pair.median is None:
+        return "failed" if pair.status == "failed" else "n/a"
+    return figure(pair.facts, pair.median)
+
+
+def solved(pair: Pair) -> str:
+    return NOTHING if pair.solved is None else f"{pair.solved} of {len(pair.scored)}"
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def yardsticks(facts: TaskFacts) -> str:
+    """The metric and all that it stands beside."""
+    marks = {"baseline": facts.baseline, **facts.references}
+    if facts.threshold is not None:
+        marks["solved at"] = facts.threshold
+    beside = ", ".join(f"{name} {with_unit(facts, value)}" for name, value in marks.items())
+    return f"test {METRICS[facts.metric].removesuffix(' (%)')}; {beside}"
+
+
+def mishaps(pair: Pair) -> list[str]:
+    """What became of the seeds that did not run to their end."""
+    if pair.status == "not_applicable":
+        return [f"not applicable: {pair.reason}"]
+    lines = []
+    if diverged := pair.count("diverged"):
+        lines.append(f"{diverged} of {len(pair.runs)} seeds diverged, scored as the baseline")
+    if failed := [run for run in pair.runs if run.outcome.status == "failed"]:
+        last_line = (failed[0].outcome.reason or "no reason given").strip().splitlines()[-1]
+        lines.append(f"{len(failed)} of {len(pair.runs)} seeds failed: {last_line}")
+    return lines
+
+
+def caveats(pairs: Sequence[Pair]) -> list[str]:
+    """What a reader of one task's scores must know."""
+    facts = task_facts(pairs)
+    return [*facts.notes, *[NOT_HELD_OUT] * (not facts.held_out)]
+
+
+def task_facts(pairs: Sequence[Pair]) -> TaskFacts:
+    return next((pair for pair in pairs if pair.scored), pairs[0]).facts
+
+
+def against_simple_predictors(pairs: Sequence[Pair]) -> str | None:
+    """On real data: whether the model that validation chose is worth having."""
+    scored = [pair for pair in pairs if pair.scored]
+    if not scored or (facts := scored[0].facts).threshold is not None:
+        return None
+    chosen = max(scored, key=lambda pair: validation_merit(pair.scored))
+    rivals = {"the baseline": facts.baseline, **facts.references}
+    sentences = [
+        f"Validation chooses {chosen.label}, which scores {with_unit(facts, chosen.median)}."
+    ]
+    for name, value in rivals.items():
+        rival = f"{name} ({with_unit(facts, value)})"
+        if beats(chosen, value):
+            sentences.append(f"It beats {rival} {margin(chosen, value)}.")
+        elif any(beats(pair, value) for pair in scored):
+            sentences.append(f"It does not beat {rival}.")
+        else:
+            sentences.append(f"No model beats {rival}.")
+    return " ".join(sentences)
+
+
+def beats(pair: Pair, value: float) -> bool:
+    return pair.median is not None and pair.facts.sign * (pair.median - value) > 0
+
+
+def margin(pair: Pair, value: float) -> str:
+    """By how much, and how reliably, a pair beats `value`."""
+    sign = pair.facts.sign
+    wins = sum(sign * (score(run, run.outcome.test) - value) > 0 for run in pair.scored)
+    gap = abs((pair.median or 0.0) - value)
+    size = f"{gap * 100:.1f} points" if pair.facts.metric == "accuracy" else f"{gap / value:.1%}"
+    return f"by {size}, in {wins} of {len(pair.scored)} seeds"
+
+
+def initialisations(pairs: Sequence[Pair]) -> dict[str, list[str]]:
+    """Each way that weights were set, with the rows that had it."""
+    rows: dict[str, dict[str, None]] = {}
+    for pair in pairs:
+        for run in pair.scored:
+            if run.outcome.initialisation:
+                rows.setdefault(run.outcome.initialisation, {})[pair.label] = None
+    return {scheme: list(labels) for scheme, labels in rows.items()}
