@@ -1,0 +1,90 @@
+"""What the compiler is given, and what that means: stages over time, run on torch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+Tensors: TypeAlias = tuple[Tensor, ...]
+Step: TypeAlias = Callable[[Tensors, Any], tuple[Tensors, Any]]
+"""(inputs, state) → (outputs, new state). The state is None at first, then any nest of tensors."""
+
+LENGTHS = "lengths"
+"""The sequence that is 1 within each example and 0 in its padding, for reverse stages."""
+
+
+class UnsupportedError(Exception):
+    """These stages cannot be compiled. The message says why, in one line."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One sweep over time, from named sequences to new ones, each (time, batch, ...)."""
+
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    step: Step | None
+    whole: Callable[[Tensors, Any], tuple[Tensors, Any] | None] | None = None
+    """The same on whole sequences, where that is faster or the only way. It may decline."""
+    stateful: bool = True
+    reverse: bool = False
+    """Start at each example's last step. The final state of such a stage has no meaning."""
+    late: bool = False
+    """Leave out the first `skip` steps. Only for the last stages, and those without state."""
+
+
+def pointwise(
+    function: Callable[..., Tensor], reads: Sequence[str], writes: str, *, late: bool = False
+) -> Stage:
+    """A stage without state."""
+    return Stage(
+        tuple(reads), (writes,), lambda xs, _: ((function(*xs),), None), stateful=False, late=late
+    )
+
+
+def run_stages(
+    stages: Sequence[Stage],
+    inputs: Mapping[str, Tensor],
+    states: Sequence[Any] | None = None,
+    skip: int = 0,
+    *,
+    fuse: bool = True,
+) -> tuple[dict[str, Tensor], list[Any]]:
+    """Every sequence, and each stage's last state. Late sequences start at step `skip`."""
+    values, last = dict(inputs), []
+    steps = len(next(iter(values.values())))
+    for stage, state in zip(stages, states or [None] * len(stages), strict=True):
+        xs = tuple(values[name][skip - steps if stage.late else 0 :] for name in stage.reads)
+        if stage.reverse:
+            xs = _flip(xs, values[LENGTHS])
+        ys, state = _sweep(stage, xs, state, fuse)
+        if stage.reverse:
+            ys = _flip(ys, values[LENGTHS])
+        values.update(zip(stage.writes, ys, strict=True))
+        last.append(state)
+    return values, last
+
+
+def _sweep(stage: Stage, xs: Tensors, state: Any, fuse: bool) -> tuple[Tensors, Any]:
+    if stage.whole and (fuse or not stage.step) and (result := stage.whole(xs, state)):
+        return result
+    assert stage.step
+    if not stage.stateful:
+        ys, _ = stage.step(tuple(x.flatten(0, 1) for x in xs), None)
+        return tuple(y.unflatten(0, xs[0].shape[:2]) for y in ys), None
+    outputs = []
+    for at_step in zip(*(x.unbind() for x in xs), strict=True):
+        ys, state = stage.step(at_step, state)
+        outputs.append(ys)
+    return tuple(map(torch.stack, zip(*outputs, strict=True))), state
+
+
+def _flip(xs: Tensors, within: Tensor) -> Tensors:
+    """Reverse each example in place, leaving its padding at the end."""
+    if within.all():
+        return tuple(x.flip(0) for x in xs)
+    steps, rows = (torch.arange(size, device=within.device) for size in within.shape)
+    source = torch.where(within > 0, within.sum(0).long() - 1 - steps[:, None], steps[:, None])
+    return tuple(x[source, rows] for x in xs)

@@ -1,0 +1,7 @@
+"""What surrounds a cell: encoding, layers, directions, readout and loss."""
+
+from runner.network.batches import check_batch, sequences
+from runner.network.building import build, not_applicable, sized
+from runner.network.network import Network
+
+__all__ = ["Network", "build", "check_batch", "not_applicable", "sequences", "sized"]

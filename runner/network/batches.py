@@ -1,0 +1,65 @@
+"""A task's batches, checked and named as the sequences that a network reads."""
+
+import numpy as np
+
+from runner.compiler.stages import LENGTHS
+from runner.contracts.errors import InputError
+from runner.contracts.task import Array, Batch, Reals, Space, Symbols, Task
+
+
+def sequences(batch: Batch) -> dict[str, Array]:
+    steps = len(batch.scored)
+    if batch.lengths is None:
+        within = np.broadcast_to(np.float32(1), batch.scored.shape)
+    else:
+        within = np.arange(steps)[:, None] < batch.lengths
+    return {
+        "inputs": batch.inputs,
+        "targets": batch.targets,
+        "scored": batch.scored,
+        LENGTHS: within,
+    }
+
+
+def check_batch(task: Task, batch: Batch) -> Batch:
+    """The batch itself, if it keeps the contract."""
+    if fault := _fault(task, batch):
+        raise InputError(f"{type(task).__name__}: {fault}")
+    return batch
+
+
+def _fault(task: Task, batch: object) -> str | None:
+    if not isinstance(batch, Batch):
+        return f"a task must give a Batch, not {type(batch).__name__}"
+    for name, array in vars(batch).items():
+        if not isinstance(array, np.ndarray) and not (
+            array is None and name in ("lengths", "free")
+        ):
+            return f"{name} must be a numpy array, not {type(array).__name__}"
+    shape = batch.scored.shape
+    if len(shape) != 2 or batch.scored.dtype != bool or not batch.scored.size:
+        return f"scored must be booleans of shape (time, batch), not {batch.scored.dtype} {shape}"
+    if batch.free is not None and (batch.free.shape != shape or batch.free[0].any()):
+        return f"free must have the shape of scored, {shape}, and leave the first step alone"
+    if (lengths := batch.lengths) is not None:
+        if lengths.shape != shape[1:] or lengths.min() < 1 or lengths.max() > shape[0]:
+            return f"lengths must be {shape[1]} numbers from 1 to {shape[0]}"
+        if (batch.scored & (np.arange(shape[0])[:, None] >= lengths)).any():
+            return "a step in the padding is scored"
+    return _misfit("inputs", batch.inputs, task.inputs, shape) or _misfit(
+        "targets", batch.targets, task.outputs, shape
+    )
+
+
+def _misfit(name: str, array: Array, space: Space, steps: tuple[int, ...]) -> str | None:
+    shape = (*steps, space.size) if isinstance(space, Reals) else steps
+    if array.shape != shape:
+        return f"{name} must have shape {shape}, time first, not {array.shape}"
+    if not isinstance(space, Symbols):
+        return None if np.isfinite(array).all() else f"{name} hold NaN or infinity"
+    if array.dtype.kind not in "iub":
+        return f"{name} are symbols, so they must be integers, not {array.dtype}"
+    low, high = int(array.min()), int(array.max())
+    if low < 0 or high >= space.size:
+        return f"{name} must lie in 0 to {space.size - 1}, but span {low} to {high}"
+    return None

@@ -1,0 +1,139 @@
+"""A whole network, from a task's inputs to its loss, as a list of stages."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from runner.compiler.stages import Stage, Tensors, pointwise, run_stages
+from runner.contracts.task import Array, Batch, Space, Symbols
+from runner.network.batches import sequences
+from runner.network.layers import Block, Mixer
+from runner.network.recurrence import Recurrence
+from runner.settings import Options
+
+MOST_ONE_HOT = 256
+
+
+class Encoder(nn.Module):
+    """Inputs as vectors: real ones as they are, tokens one-hot or embedded."""
+
+    symbols: Tensor
+
+    def __init__(self, space: Space, options: Options, width: int) -> None:
+        super().__init__()
+        self.tokens = isinstance(space, Symbols)
+        embedding = options.embedding or (self.tokens and space.size > MOST_ONE_HOT and width)
+        self.size = embedding or space.size
+        self.embedding = nn.Embedding(space.size, embedding) if embedding else None
+        if self.embedding:
+            nn.init.normal_(self.embedding.weight, std=options.embedding_scale)
+        self.register_buffer("symbols", torch.arange(float(space.size)), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.embedding:
+            vectors: Tensor = self.embedding(x.long())
+            return vectors
+        return (x[:, None] == self.symbols).to(self.symbols.dtype) if self.tokens else x
+
+
+class Network(nn.Module):
+    """Reads "inputs", "targets" and "scored"; writes "top", "outputs" and "loss"."""
+
+    initialisation: str
+    recurrent_weights: Array | None = None
+    """Which of the `trained` weights, end to end, are subject to recurrent dropout."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        layers: Sequence[Mixer | Block],
+        dropouts: Sequence[float],
+        readout: nn.Linear,
+        options: Options,
+        *,
+        classifies: bool,
+    ) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.layers = nn.ModuleList(layers)
+        self.dropouts = nn.ModuleList(nn.Dropout(share) for share in dropouts)
+        self.norm = nn.LayerNorm(readout.in_features) if options.block else nn.Identity()
+        self.readout = readout
+        self.options, self.classifies = options, classifies
+
+    @property
+    def trained(self) -> list[nn.Parameter]:
+        return [weight for weight in self.parameters() if weight.requires_grad]
+
+    @property
+    def size(self) -> int:
+        return sum(weight.numel() for weight in self.trained)
+
+    @property
+    def recurrences(self) -> list[Recurrence]:
+        return [module for module in self.modules() if isinstance(module, Recurrence)]
+
+    @property
+    def mixers(self) -> list[Mixer]:
+        return [module for module in self.modules() if isinstance(module, Mixer)]
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Logits or reals, (time, batch, outputs)."""
+        return run_stages(self.stages(), self.tensors(sequences(batch)))[0]["outputs"]
+
+    def tensors(self, arrays: Mapping[str, Array]) -> dict[str, Tensor]:
+        """Copies of the arrays, of the weights' type and on their device."""
+        weight = self.readout.weight
+        return {
+            name: torch.from_numpy(np.array(array, np.float32, order="C")).to(weight)
+            for name, array in arrays.items()
+        }
+
+    def stages(self) -> list[Stage]:
+        encode, body, source = pointwise(self.encoder, ["inputs"], "encoded"), [], "encoded"
+        levels: Any = zip(self.layers, self.dropouts, strict=True)
+        for depth, (layer, dropout) in enumerate(levels):
+            below = source
+            body += layer.stages(below, source := f"layer {depth}")
+            if dropout.p:
+                body.append(pointwise(dropout, [source], source := f"{source}/dropped"))
+            if self.options.residual and depth:
+                body.append(pointwise(torch.add, [below, source], source := f"{source}/summed"))
+        body.append(Stage((source,), ("top", "outputs"), self._read_out, stateful=False, late=True))
+        if any(recurrence.feeds_back for recurrence in self.recurrences):
+            body = [self._close_loop(body)]
+        return [
+            encode,
+            *body,
+            pointwise(self._loss, ["outputs", "targets", "scored"], "loss", late=True),
+        ]
+
+    def _read_out(self, inputs: Tensors, _: None) -> tuple[Tensors, None]:
+        return (inputs[0], self.readout(self.norm(inputs[0]))), None
+
+    def _loss(self, outputs: Tensor, targets: Tensor, scored: Tensor) -> Tensor:
+        if self.classifies:
+            return -outputs.log_softmax(-1).gather(-1, targets.long()[:, None])[:, 0] * scored
+        return (outputs - targets).square().mean(-1) * scored
+
+    def _close_loop(self, body: Sequence[Stage]) -> Stage:
+        """All of `body` as one step, so that its cells can read the last step's output."""
+
+        def step(inputs: Tensors, state: Any) -> tuple[Tensors, Any]:
+            (x,) = inputs
+            before, feedback = state or ({}, x.new_zeros(len(x), self.readout.out_features))
+            values, after = {"encoded": x, "feedback": feedback}, {}
+            for index, stage in enumerate(body):
+                assert stage.step
+                ys, new = stage.step(tuple(values[name] for name in stage.reads), before.get(index))
+                values.update(zip(stage.writes, ys, strict=True))
+                if stage.stateful:
+                    after[index] = new
+            outputs = values["outputs"]
+            feedback = outputs.softmax(-1) if self.classifies else outputs
+            return (values["top"], outputs), (after, feedback)
+
+        return Stage(("encoded",), ("top", "outputs"), step)

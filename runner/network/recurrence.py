@@ -1,0 +1,72 @@
+"""One calling convention for our cells and for cells written like torch.nn.GRUCell."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils import _pytree as pytree
+
+from runner.compiler.stages import Stage, Tensors
+from runner.contracts.cell import Cell
+
+
+def output_of(state: Any) -> Tensor:
+    output: Tensor = state if isinstance(state, Tensor) else state[0]
+    return output
+
+
+class Recurrence(nn.Module):
+    """A cell with its first state: `forward(x, state)`, where `state` is None at first."""
+
+    def __init__(self, cell: nn.Module) -> None:
+        super().__init__()
+        self.cell = cell
+        self.feeds_back = isinstance(cell, Cell) and cell.feeds_back
+        self.learned = nn.ParameterList()
+
+    def learn_first_state(self, x: Tensor, state: Any) -> None:
+        """Make the first state a weight, given an input and the state that it led to."""
+        first = self._first(x)
+        leaves, layout = pytree.tree_flatten(state if first is None else first)
+        self._places = pytree.tree_unflatten(range(len(leaves)), layout)
+        self.learned.extend(leaf[0].detach() * (first is not None) for leaf in leaves)
+
+    def forward(self, x: Tensor, state: Any, *feedback: Tensor) -> Any:
+        return self.cell(x, self._first(x) if state is None else state, *feedback)
+
+    def _first(self, x: Tensor) -> Any:
+        if self.learned:
+            leaves = [leaf.expand(len(x), *leaf.shape) for leaf in self.learned]
+            return pytree.tree_map(leaves.__getitem__, self._places)
+        return self.cell.initial_state(x) if isinstance(self.cell, Cell) else None
+
+    def stage(self, reads: str, writes: str, *, reverse: bool = False) -> Stage:
+        names = (reads, "feedback") if self.feeds_back else (reads,)
+        return Stage(names, (writes,), self._step, self._whole, reverse=reverse)
+
+    def _step(self, inputs: Tensors, state: Any) -> tuple[Tensors, Any]:
+        state = self(inputs[0], state, *inputs[1:])
+        return (output_of(state),), state
+
+    def _whole(self, inputs: Tensors, state: Any) -> tuple[Tensors, Any] | None:
+        xs = inputs[0]
+        if state is None:
+            state = self._first(xs[0])
+        cell = self.cell
+        result = cell.fused(xs, state) if isinstance(cell, Cell) else _stock_layer(cell, xs, state)
+        return result and ((result[0],), result[1])
+
+
+def _stock_layer(cell: Any, xs: Tensor, state: Any) -> tuple[Tensor, Any] | None:
+    """The fused layer behind nn.RNN, nn.GRU or nn.LSTM, for torch's own cells."""
+    if type(cell) not in (nn.RNNCell, nn.GRUCell, nn.LSTMCell):
+        return None
+    zeros = xs.new_zeros(xs.shape[1], cell.hidden_size)
+    weights = [cell.weight_ih, cell.weight_hh, *([cell.bias_ih, cell.bias_hh] if cell.bias else [])]
+    one_layer = (weights, cell.bias, 1, 0.0, cell.training, False, False)
+    if type(cell) is nn.LSTMCell:
+        ys, h, c = torch.lstm(xs, [part[None] for part in state or (zeros, zeros)], *one_layer)
+        return ys, (h[0], c[0])
+    layer = getattr(torch, "gru" if type(cell) is nn.GRUCell else f"rnn_{cell.nonlinearity}")
+    ys, h = layer(xs, (zeros if state is None else state)[None], *one_layer)
+    return ys, h[0]

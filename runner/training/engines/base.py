@@ -1,0 +1,59 @@
+"""What an engine does for a run: gradients of pieces of a lesson, and predictions."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from runner.compiler.stages import Stage, pointwise
+from runner.contracts.task import Array, Batch
+from runner.network import Network
+from runner.settings import Optimizer, Settings
+from runner.training.lessons import Piece
+
+
+class Engine(ABC):
+    """Holds a network's trained weights end to end in `weights`, and theirs in `gradients`."""
+
+    name: Literal["compiled", "torch"]
+    reason: str | None = None
+    """Why this is not the compiled engine, where that was wanted."""
+    kept: Any = None
+    """The state that the next piece may resume from."""
+
+    def __init__(self, network: Network, settings: Settings) -> None:
+        self.network, optimizer = network, settings.optimizer
+        self.noise = np.random.default_rng(settings.seed)
+        trained = network.trained
+        self.weights = torch.cat([weight.detach().flatten() for weight in trained])
+        self.gradients = torch.zeros_like(self.weights)
+        sizes = [weight.numel() for weight in trained]
+        parts = zip(trained, self.weights.split(sizes), self.gradients.split(sizes), strict=True)
+        for weight, values, gradient in parts:
+            weight.data, weight.grad = values.view(weight.shape), gradient.view(weight.shape)
+        self.stages, self.objectives = network.stages(), ["loss"]
+        if optimizer.activity_l1 or optimizer.activity_l2:
+            self.stages.append(_activity_penalty(optimizer))
+            self.objectives.append("penalty")
+
+    @abstractmethod
+    def load(self, batch: Batch) -> None:
+        """Take the batch that the next pieces are cut from."""
+
+    @abstractmethod
+    def learn(self, piece: Piece) -> float:
+        """The piece's mean loss. Fills `gradients`, unless nothing is scored."""
+
+    @abstractmethod
+    def predict(self, batch: Batch, state: Any, skip: int) -> tuple[Array, Any]:
+        """Outputs in test mode, zeros before step `skip`, and the last state."""
+
+
+def _activity_penalty(optimizer: Optimizer) -> Stage:
+    def penalty(top: Tensor, scored: Tensor) -> Tensor:
+        each = optimizer.activity_l1 * top.abs() + optimizer.activity_l2 * top.square()
+        return each.sum(-1) * scored
+
+    return pointwise(penalty, ["top", "scored"], "penalty", late=True)

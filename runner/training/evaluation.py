@@ -1,0 +1,125 @@
+"""Scores on held-out examples, and the facts that give them meaning."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import astuple, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from runner.contracts.errors import InputError
+from runner.contracts.task import Array, Batch, Reals, Split, Stream, Symbols, Task, main_metric
+from runner.records import Scores, TaskFacts
+from runner.training.engines import Engine
+from runner.training.holdout import at_length, held_out, is_held_out
+
+__all__ = ["Predictor", "facts", "held_out", "threshold"]
+
+
+def threshold(task: Task, slack: float = 1.0) -> float | None:
+    """The score that counts as solved; `slack` below 1 moves it towards a perfect one."""
+    metric = main_metric(task)
+    if task.real_data:
+        return None
+    if metric == "accuracy":
+        return 1 - 0.01 * slack
+    if metric == "mse":
+        return 0.01 * slack * task.baseline
+    if metric == "loss" and task.best_loss is not None:
+        return task.best_loss + 0.05 * slack * (task.baseline - task.best_loss)
+    return None
+
+
+def facts(task: Task) -> TaskFacts:
+    for name in ("inputs", "outputs", "baseline", "horizon"):
+        if not hasattr(task, name):
+            raise InputError(f"{type(task).__name__} must set self.{name}")
+    if not all(isinstance(space, Symbols | Reals) for space in (task.inputs, task.outputs)):
+        raise InputError(f"{type(task).__name__}: inputs and outputs are Symbols(n) or Reals(n)")
+    return TaskFacts(
+        metric=main_metric(task),
+        baseline=float(task.baseline),
+        threshold=threshold(task),
+        held_out=is_held_out(task),
+        horizon=int(task.horizon),
+        best_loss=task.best_loss,
+        capability=task.capability,
+        difficulty=task.difficulty,
+        references=dict(task.references),
+        notes=tuple(task.notes),
+    )
+
+
+class Predictor:
+    """A network in test mode, on its task."""
+
+    def __init__(self, engine: Engine, task: Task) -> None:
+        self.engine, self.task = engine, task
+
+    def predict(self, batch: Batch, state: Any = None, skip: int = 0) -> tuple[Array, Any]:
+        """Outputs (time, batch, size), maybe zeros before step `skip`, and the last state."""
+        if batch.free is None or not batch.free.any():
+            return self.engine.predict(batch, state, skip)
+        symbols, outputs = isinstance(self.task.outputs, Symbols), []
+        for step, free in enumerate(batch.free):
+            now = slice(step, step + 1)
+            inputs = batch.inputs[now].copy()
+            if step:
+                inputs[0, free] = (outputs[-1].argmax(-1) if symbols else outputs[-1])[0, free]
+            one_step = Batch(inputs, batch.targets[now], batch.scored[now])
+            output, state = self.engine.predict(one_step, state, 0)
+            outputs.append(output)
+        return np.concatenate(outputs), state
+
+    def score(self, batches: Iterable[Batch]) -> Scores:
+        """Sums over all scored steps first and divides once, so batches may differ in size."""
+        task, state = self.task, None
+        stream, symbols = isinstance(task, Stream), isinstance(task.outputs, Symbols)
+        loss, steps, right, sequences, exact, judged = 0.0, 0, 0, 0, 0, False
+        for batch in batches:
+            scored = batch.scored
+            skip = int(scored.any(1).argmax())
+            outputs, state = self.predict(batch, state if stream else None, skip)
+            losses = _losses(outputs[skip:], batch.targets[skip:], symbols)
+            loss += float(losses.sum(where=scored[skip:], dtype=np.float64))
+            steps += np.count_nonzero(scored)
+            if (correct := task.correct(batch, outputs)) is not None:
+                judged, asked = True, scored.any(0)
+                right += np.count_nonzero(correct & scored)
+                exact += np.count_nonzero((correct | ~scored).all(0) & asked)
+                sequences += np.count_nonzero(asked)
+        if not steps:
+            raise InputError(f"{type(task).__name__} scores no step of its held-out examples")
+        loss = float(loss / steps)
+        return Scores(
+            loss=loss,
+            accuracy=float(right / steps) if judged else None,
+            exact_match=float(exact / sequences) if judged and not stream else None,
+            perplexity=math.exp(min(loss, 700)) if symbols else None,
+            mse=None if symbols else loss * task.scale**2,
+        )
+
+    def final(self, split: Split) -> tuple[Scores, dict[int, float]]:
+        """The scores that count for a split, and its accuracy by length."""
+        task = self.task
+        lengths = task.test_lengths if split == "test" or task.scored_beyond else ()
+        beyond = {int(length): self.score([at_length(task, split, length)]) for length in lengths}
+        scores = _mean(beyond.values()) if task.scored_beyond else self.score(held_out(task, split))
+        return scores, {n: s.accuracy for n, s in beyond.items() if s.accuracy is not None}
+
+
+def _losses(outputs: Array, targets: Array, symbols: bool) -> Array:
+    if not symbols:
+        return np.asarray(np.square(outputs - targets, dtype=np.float64).mean(-1))
+    # With the classes first, torch's softmax runs along whole rows however few they are.
+    logits = torch.from_numpy(outputs).flatten(0, 1)
+    logits = logits.T.log_softmax(0).T if logits.shape[1] < 32 else logits.log_softmax(1)
+    chosen = logits.numpy()[np.arange(len(logits)), targets.ravel().astype(np.intp)]
+    return np.asarray(-chosen.reshape(targets.shape))
+
+
+def _mean(scores: Iterable[Scores]) -> Scores:
+    columns = zip(*map(astuple, scores), strict=True)
+    mean = Scores(*(None if None in column else float(np.mean(column)) for column in columns))
+    return replace(mean, perplexity=mean.perplexity and math.exp(min(mean.loss or 0, 700)))

@@ -1,0 +1,229 @@
+"""One run, from a new network to its result."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+import torch
+
+from runner.contracts.errors import InputError
+from runner.contracts.task import Array, Stream, Task
+from runner.network import build, not_applicable
+from runner.records import Curves, Outcome, Result, Scores
+from runner.settings import Architecture, Settings
+from runner.training import diagnostics
+from runner.training.checkpoint import Checkpoint, Progress, pack, set_weights, weights_of
+from runner.training.engines import choose
+from runner.training.evaluation import Predictor, facts, threshold
+from runner.training.holdout import PART, held_out, windows
+from runner.training.lessons import Piece, budget, epoch_steps, lessons, seen_examples
+from runner.training.updates import Updater
+
+VALIDATIONS = 40
+"""How often a run that uses its whole budget is validated."""
+SAFE_SLACK = 0.25
+"""A run stops once validation has only this share of the error that "solved" allows."""
+CHECKPOINT_SECONDS = 30.0
+
+
+def train(
+    task: Task,
+    architecture: Architecture,
+    settings: Settings,
+    resume: bytes | None = None,
+    save: Callable[[bytes], None] | None = None,
+) -> Result:
+    """Train and test. `save` gets checkpoints; from one, `resume` gives the unbroken result."""
+    if reason := not_applicable(architecture, task, truncated=settings.truncate is not None):
+        return Result(Outcome("not_applicable", reason))
+    with _isolated(settings.seed):
+        return _Run(task, architecture, settings, save).complete(resume)
+
+
+def restore(architecture: Architecture, task: Task, weights: Mapping[str, Array]) -> Predictor:
+    """A trained network, from a run's stored weights."""
+    network = build(architecture, task)
+    try:
+        set_weights(network, weights)
+    except RuntimeError as error:
+        raise InputError("the stored weights do not fit this task and architecture") from error
+    return Predictor(choose(network, Settings(engine="torch")), task)
+
+
+@contextmanager
+def _isolated(seed: int) -> Iterator[None]:
+    """One thread, no denormals and the run's own random numbers; then all as it was."""
+    threads, flushing = torch.get_num_threads(), bool(torch.tensor(1e-30) * 1e-10 == 0)
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        with torch.random.fork_rng(devices=[]), torch.enable_grad(), np.errstate(all="ignore"):
+            torch.manual_seed(seed + 2**31)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_flush_denormal(flushing)
+
+
+class _Run:
+    def __init__(
+        self,
+        task: Task,
+        architecture: Architecture,
+        settings: Settings,
+        save: Callable[[bytes], None] | None,
+    ) -> None:
+        self.task, self.settings, self.save = task, settings, save
+        self.facts, self.budget = facts(task), budget(task, settings)
+        self.network = build(architecture, task, settings.seed)
+        self.engine = choose(self.network, settings)
+        self.updater = Updater(self.engine, settings)
+        self.predictor = Predictor(self.engine, task)
+        self.interval = max(10, self.budget // VALIDATIONS)
+        self.progress = Progress()
+
+    def complete(self, resume: bytes | None) -> Result:
+        pieces = self._pieces()
+        if resume:
+            self._catch_up(Checkpoint(resume), pieces)
+        else:
+            self._probe()
+        fault = self._learn(pieces)
+        if self.progress.best and not fault:
+            set_weights(self.network, self.progress.best)
+        return self._result(fault)
+
+    def _pieces(self) -> Iterator[Piece]:
+        for lesson in lessons(self.task, self.settings):
+            self.engine.load(lesson.batch)
+            yield from lesson.pieces
+
+    def _catch_up(self, checkpoint: Checkpoint, pieces: Iterator[Piece]) -> None:
+        """Make the data again up to the checkpoint, learning nothing from it."""
+        self.progress, missing = checkpoint.progress, len(checkpoint.progress.losses)
+        while missing:
+            piece = next(pieces)
+            missing -= piece.scored > 0
+            if piece.keep and self.engine.kept is None:
+                self.engine.learn(piece._replace(scored=0))
+        checkpoint.restore(self.updater)
+
+    def _learn(self, pieces: Iterator[Piece]) -> str | None:
+        """Update until the budget is spent or the task is solved. Returns why it diverged."""
+        progress, update = self.progress, self.updater.update
+        losses, norms = progress.losses, progress.norms
+        probed = {round(share * VALIDATIONS) * self.interval for share in diagnostics.SHARES}
+        since = saved = perf_counter()
+        for piece in pieces:
+            if not piece.scored:
+                self.engine.learn(piece)
+                continue
+            loss, norm = update(piece)
+            now, step = perf_counter(), len(losses) + 1
+            progress.seconds += now - since
+            since = now
+            if not math.isfinite(loss + norm):
+                culprit = "gradient" if math.isfinite(loss) else "loss"
+                return f"the {culprit} was not finite at update {step}"
+            losses.append(loss)
+            norms.append(norm)
+            if step % self.interval == 0 or step == self.budget:
+                if self._validate(step) or step == self.budget:
+                    break
+                if step in probed:
+                    self._probe()
+                since = perf_counter()
+            if self.save and now - saved > CHECKPOINT_SECONDS:
+                self.save(pack(progress, self.updater))
+                since = saved = perf_counter()
+        return None
+
+    def _probe(self) -> None:
+        with torch.random.fork_rng(devices=[]):
+            step = len(self.progress.losses)
+            self.progress.probes.append(diagnostics.probe(self.network, self.task, step))
+
+    def _validation(self, most: int | None) -> tuple[float, float]:
+        scores = self.predictor.score(held_out(self.task, "validation", most))
+        score = scores.of(self.facts.metric)
+        if score is None or scores.loss is None:
+            raise InputError(f"{type(self.task).__name__}'s outputs have no {self.facts.metric}")
+        return score, scores.loss
+
+    def _validate(self, step: int) -> bool:
+        """Record a quick validation. Returns whether the run may stop."""
+        task, progress = self.task, self.progress
+        score, loss = self._validation(
+            4 * PART if task.real_data and not isinstance(task, Stream) else PART
+        )
+        if task.real_data and all(loss < earlier for _, _, earlier in progress.validations):
+            progress.best = weights_of(self.network)
+        progress.validations.append((step, score, loss))
+        may_stop = self.settings.early_stop and not task.test_lengths
+        if not self.facts.is_solved(score) or (progress.solved and not may_stop):
+            return False
+        score, _ = self._validation(None)
+        if self.facts.is_solved(score) and not progress.solved:
+            progress.solved = (step, progress.seconds)
+        safe = replace(self.facts, threshold=threshold(task, SAFE_SLACK))
+        return may_stop and bool(safe.is_solved(score))
+
+    def _result(self, fault: str | None) -> Result:
+        task, progress, settings = self.task, self.progress, self.settings
+        self._probe()
+        losses, norms = np.array(progress.losses), np.array(progress.norms)
+        per_epoch = epoch_steps(task, settings)
+        recent = per_epoch if per_epoch and per_epoch <= len(losses) else self.interval
+        outcome = Outcome(
+            "ok",
+            engine=self.engine.name,
+            engine_reason=self.engine.reason,
+            initialisation=self.network.initialisation,
+            parameters=self.network.size,
+            steps=len(losses),
+            train_seconds=progress.seconds,
+            train_loss=float(losses[-recent:].mean()) if len(losses) else None,
+            grad_norm_max=float(norms.max()) if len(norms) else None,
+            clipped_share=float(np.mean(norms > (settings.clip or np.inf))) if len(norms) else None,
+            epoch_steps=per_epoch,
+        )
+        steps, scores, validation_losses = np.array(progress.validations).reshape(-1, 3).T
+        curves = Curves(
+            losses, norms, steps.astype(int), scores, validation_losses, tuple(progress.probes)
+        )
+        if not fault:
+            tested = self._test(outcome)
+            if all(math.isfinite(s.loss or 0) for s in (tested.validation, tested.test)):
+                examples, activity = diagnostics.illustrate(self.predictor, settings.seed)
+                weights = weights_of(self.network) if task.keeps_weights else {}
+                return Result(
+                    tested, replace(curves, examples=examples, activity=activity), weights
+                )
+            fault = "the loss on held-out examples was not finite"
+        trivial = Scores(**{str(self.facts.metric): self.facts.baseline})
+        solved = None if self.facts.threshold is None else False
+        outcome = replace(outcome, status="diverged", reason=fault, solved=solved)
+        return Result(replace(outcome, validation=trivial, test=trivial), curves)
+
+    def _test(self, outcome: Outcome) -> Outcome:
+        task, predictor = self.task, self.predictor
+        test, by_length = predictor.final("test")
+        seen = seen_examples(task, self.settings, 4 * PART)
+        score = test.of(self.facts.metric)
+        solved = None if score is None else self.facts.is_solved(score)
+        solved_at, solved_seconds = (solved and self.progress.solved) or (None, None)
+        return replace(
+            outcome,
+            train=predictor.score(
+                windows(task, seen, PART) if isinstance(task, Stream) else [seen]
+            ),
+            validation=predictor.final("validation")[0],
+            test=test,
+            solved=solved,
+            solved_at=solved_at,
+            solved_seconds=solved_seconds,
+            accuracy_by_length=by_length,
+        )

@@ -1,0 +1,97 @@
+"""From a gradient to new weights: penalties, clipping, the optimizer and the constraint."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from runner.contracts.errors import InputError
+from runner.contracts.task import Array
+from runner.settings import Optimizer, Settings
+from runner.training.engines import Engine
+from runner.training.lessons import Piece
+
+_RULES: Mapping[str, tuple[str, Mapping[str, Any]]] = {
+    "sgd": ("SGD", {}),
+    "momentum": ("SGD", {"momentum": 0.9}),
+    "nesterov": ("SGD", {"momentum": 0.9, "nesterov": True}),
+    "adagrad": ("Adagrad", {}),
+    "adadelta": ("Adadelta", {}),
+    "rmsprop": ("RMSprop", {}),
+    "adam": ("Adam", {"fused": True}),
+    "adamw": ("AdamW", {"fused": True}),
+}
+
+
+class TorchRule:
+    """Clipping, then an optimizer of torch.optim on one flat tensor."""
+
+    def __init__(self, weights: Tensor, gradients: Tensor, settings: Settings) -> None:
+        name, preset = _RULES[settings.optimizer.name]
+        self._weights, self._gradients, self._clip = weights, gradients, settings.clip
+        weights.grad = gradients
+        try:
+            arguments = {**preset, **settings.optimizer.arguments}
+            self._optimizer = getattr(torch.optim, name)([weights], lr=settings.lr, **arguments)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{settings.optimizer.name}: {error}") from None
+
+    def step(self) -> float:
+        """The gradient's norm before clipping. If it is not finite, nothing moves."""
+        norm: float = torch.linalg.vector_norm(self._gradients, dtype=torch.float64).item()
+        if math.isfinite(norm):
+            if 0 < self._clip < norm:
+                self._gradients.mul_(self._clip / norm)
+            self._optimizer.step()
+        return norm
+
+    def snapshot(self) -> dict[str, Array]:
+        moments = self._optimizer.state[self._weights]
+        return {name: value.cpu().numpy() for name, value in moments.items() if value is not None}
+
+    def restore(self, snapshot: Mapping[str, Array]) -> None:
+        state = {0: {name: torch.tensor(value) for name, value in snapshot.items()}}
+        self._optimizer.load_state_dict({**self._optimizer.state_dict(), "state": state})
+
+
+class Updater:
+    """Makes the update that a piece of a lesson calls for."""
+
+    def __init__(self, engine: Engine, settings: Settings) -> None:
+        self.engine, self.optimizer = engine, settings.optimizer
+        self.rule = TorchRule(engine.weights, engine.gradients, settings)
+        self._matrices = [weight for weight in engine.network.trained if weight.ndim > 1]
+        self._dropout = engine.network.options.recurrent_dropout
+        self._penalised = bool(self.optimizer.l1 or self.optimizer.l2)
+
+    def update(self, piece: Piece) -> tuple[float, float]:
+        """The loss, without penalties, and the gradient's norm before clipping."""
+        loss = self._learn_with_dropout(piece) if self._dropout else self.engine.learn(piece)
+        if self._penalised:
+            self._penalise(self.optimizer)
+        norm = self.rule.step()
+        if self.optimizer.max_norm:
+            for matrix in self._matrices:
+                matrix.data.renorm_(2, 0, self.optimizer.max_norm)
+        return loss, norm
+
+    def _learn_with_dropout(self, piece: Piece) -> float:
+        engine = self.engine
+        survives = engine.noise.random(len(engine.weights), np.float32) >= self._dropout
+        assert engine.network.recurrent_weights is not None
+        scaled = np.where(engine.network.recurrent_weights, survives / (1 - self._dropout), 1)
+        factors, whole = torch.from_numpy(scaled).to(engine.weights), engine.weights.clone()
+        engine.weights.mul_(factors)
+        loss = engine.learn(piece)
+        engine.weights.copy_(whole)
+        engine.gradients.mul_(factors)
+        return loss
+
+    def _penalise(self, optimizer: Optimizer) -> None:
+        for matrix in self._matrices:
+            assert matrix.grad is not None
+            matrix.grad.add_(matrix.data.sign(), alpha=optimizer.l1)
+            matrix.grad.add_(matrix.data, alpha=2 * optimizer.l2)
