@@ -43,8 +43,12 @@ if TYPE_CHECKING:
     from runner.contracts.task import Symbols as Symbols
     from runner.contracts.task import Task as Task
     from runner.data.files import read_text as read_text
+    from runner.data.table import Reading as Reading
     from runner.data.table import Table as Table
     from runner.data.table import read_table as read_table
+    from runner.prediction.protocols import Outlook as Outlook
+    from runner.prediction.protocols import Predict as Predict
+    from runner.prediction.protocols import Series as Series
     from runner.scan import Scan as Scan
 
 _HOMES = {
@@ -71,7 +75,8 @@ _HOMES = {
     ],
     "contracts.task": ["Array", "Batch", "Reals", "Split", "Stream", "Symbols", "Task"],
     "data.files": ["read_text"],
-    "data.table": ["Table", "read_table"],
+    "data.table": ["Reading", "Table", "read_table"],
+    "prediction.protocols": ["Outlook", "Predict", "Series"],
     "scan": ["Scan"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]

@@ -95,8 +95,7 @@ class _Builder:
         readout = nn.Linear(size, task.outputs.size)
         nn.init.xavier_uniform_(readout.weight)
         nn.init.zeros_(readout.bias)
-        classifies = isinstance(task.outputs, Symbols)
-        network = Network(encoder, layers, dropouts, readout, options, classifies=classifies)
+        network = Network(encoder, layers, dropouts, readout, options, (task.inputs, task.outputs))
         initialise(network, options, self.blocks)
         if options.recurrent_dropout:
             self._mark_recurrent(network)

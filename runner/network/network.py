@@ -53,8 +53,7 @@ class Network(nn.Module):
         dropouts: Sequence[float],
         readout: nn.Linear,
         options: Options,
-        *,
-        classifies: bool,
+        spaces: tuple[Space, Space],
     ) -> None:
         super().__init__()
         self.encoder = encoder
@@ -62,7 +61,8 @@ class Network(nn.Module):
         self.dropouts = nn.ModuleList(nn.Dropout(share) for share in dropouts)
         self.norm = nn.LayerNorm(readout.in_features) if options.block else nn.Identity()
         self.readout = readout
-        self.options, self.classifies = options, classifies
+        self.options, self.spaces = options, spaces
+        self.classifies = isinstance(spaces[1], Symbols)
 
     @property
     def trained(self) -> list[nn.Parameter]:

@@ -9,6 +9,7 @@ from time import perf_counter
 import numpy as np
 import torch
 
+from runner.compiler.machine import denormals_flushed
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array, Stream, Task
 from runner.network import build, not_applicable
@@ -56,16 +57,19 @@ def restore(architecture: Architecture, task: Task, weights: Mapping[str, Array]
 @contextmanager
 def _isolated(seed: int) -> Iterator[None]:
     """One thread, no denormals and the run's own random numbers; then all as it was."""
-    threads, flushing = torch.get_num_threads(), bool(torch.tensor(1e-30) * 1e-10 == 0)
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
     try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad(), np.errstate(all="ignore"):
+        with (
+            torch.random.fork_rng(devices=[]),
+            torch.enable_grad(),
+            denormals_flushed(),
+            np.errstate(all="ignore"),
+        ):
             torch.manual_seed(seed + 2**31)
             yield
     finally:
         torch.set_num_threads(threads)
-        torch.set_flush_denormal(flushing)
 
 
 class _Run:

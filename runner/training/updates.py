@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from runner.compiler.adam import adam
+from runner.compiler.machine import host
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array
 from runner.settings import Optimizer, Settings
@@ -57,12 +60,41 @@ class TorchRule:
         self._optimizer.load_state_dict({**self._optimizer.state_dict(), "state": state})
 
 
+class CompiledAdam:
+    """The same as TorchRule for Adam, in machine code."""
+
+    ARGUMENTS = frozenset(["betas", "eps"])
+
+    def __init__(self, weights: Tensor, gradients: Tensor, settings: Settings) -> None:
+        given = {"betas": (0.9, 0.999), "eps": 1e-8, **settings.optimizer.arguments}
+        self._settings = np.array(
+            [settings.lr, *given["betas"], given["eps"], settings.clip or math.inf], float
+        )
+        self._moments, self._steps = np.zeros(2 * len(weights), np.float32), 0
+        addresses = (self._moments.ctypes.data, self._settings.ctypes.data, len(weights))
+        self._adam = partial(adam(host()), weights.data_ptr(), gradients.data_ptr(), *addresses)
+
+    def step(self) -> float:
+        self._steps += 1
+        return self._adam(self._steps)
+
+    def snapshot(self) -> dict[str, Array]:
+        return {"moments": self._moments, "steps": np.array(self._steps)}
+
+    def restore(self, snapshot: Mapping[str, Array]) -> None:
+        self._moments[:], self._steps = snapshot["moments"], int(snapshot["steps"])
+
+
 class Updater:
     """Makes the update that a piece of a lesson calls for."""
 
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self.engine, self.optimizer = engine, settings.optimizer
-        self.rule = TorchRule(engine.weights, engine.gradients, settings)
+        plain = self.optimizer.name == "adam" and set(
+            self.optimizer.arguments
+        ) <= CompiledAdam.ARGUMENTS
+        rule = CompiledAdam if plain and engine.name == "compiled" else TorchRule
+        self.rule = rule(engine.weights, engine.gradients, settings)
         self._matrices = [weight for weight in engine.network.trained if weight.ndim > 1]
         self._dropout = engine.network.options.recurrent_dropout
         self._penalised = bool(self.optimizer.l1 or self.optimizer.l2)

@@ -1,0 +1,209 @@
+"""Operations written in terms of the primitive ones, each named as in torch.ops.aten.
+
+torch's own decompositions serve for the rest. These are the common ones, where those are slow to
+trace, and the ones whose gradient would differ from torch's at a kink or in an unused branch.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from runner.compiler.stages import UnsupportedError
+
+Operand: TypeAlias = Tensor | float
+Axes: TypeAlias = Sequence[int] | None
+
+
+def _shifted(x: Tensor, dim: int) -> Tensor:
+    return x - stop_gradient(x.amax(dim, keepdim=True))
+
+
+def stop_gradient(x: Tensor) -> Tensor:
+    """Stands for `detach`, which the tracer cannot see from within another operation."""
+    return torch.ops.aten.detach_copy(x)  # type: ignore[no-any-return]
+
+
+def softmax(x: Tensor, dim: int, _: bool = False) -> Tensor:
+    powers = _shifted(x, dim).exp()
+    return powers * (1 / powers.sum(dim, keepdim=True))
+
+
+def log_softmax(x: Tensor, dim: int, _: bool = False) -> Tensor:
+    shifted = _shifted(x, dim)
+    return shifted - shifted.exp().sum(dim, keepdim=True).log()
+
+
+def mean(x: Tensor, dim: Axes = None, keepdim: bool = False) -> Tensor:
+    total = x.sum(dim, keepdim)
+    return total * (total.numel() / x.numel())
+
+
+def var(x: Tensor, dim: Axes = None, correction: float | None = 1, keepdim: bool = False) -> Tensor:
+    squares = (x - mean(x, dim, True)).square().sum(dim, keepdim)
+    return squares / (x.numel() / squares.numel() - (1 if correction is None else correction))
+
+
+def _root(squares: Tensor) -> Tensor:
+    """A square root with the gradient 0 at 0, as torch's norms have."""
+    zero = squares == 0
+    return torch.where(zero, 0.0, torch.where(zero, 1.0, squares).sqrt())
+
+
+def vector_norm(x: Tensor, order: float = 2, dim: Axes = None, keepdim: bool = False) -> Tensor:
+    if order not in (1, 2):
+        raise UnsupportedError(f"it takes a norm of order {order}")
+    return x.abs().sum(dim, keepdim) if order == 1 else _root(x.square().sum(dim, keepdim))
+
+
+def layer_norm(
+    x: Tensor, shape: Sequence[int], gain: Tensor | None, bias: Tensor | None, eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    axes = list(range(-len(shape), 0))
+    centred = x - (centre := mean(x, axes, True))
+    factor = (mean(centred * centred, axes, True) + eps).rsqrt()
+    result = centred * factor if gain is None else centred * factor * gain
+    return result if bias is None else result + bias, centre, factor
+
+
+def softplus(x: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
+    linear = (scaled := x * beta) > threshold
+    return torch.where(linear, x, torch.where(linear, 0.0, scaled).exp().log1p() / beta)
+
+
+def elu(x: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Tensor:
+    below = (torch.where(x > 0, 0.0, x) * input_scale).expm1() * alpha
+    return torch.where(x > 0, x, below) * scale
+
+
+def clamp(x: Tensor, low: Operand | None = None, high: Operand | None = None) -> Tensor:
+    x = x if low is None else torch.where(x < low, low, x)
+    return x if high is None else torch.where(x > high, high, x)
+
+
+def power(x: Operand, exponent: Operand) -> Any:
+    if not isinstance(x, Tensor) and x > 0:
+        return torch.exp(torch.as_tensor(exponent) * math.log(x))
+    if not isinstance(x, Tensor) or isinstance(exponent, Tensor):
+        return NotImplemented
+    if exponent in (-0.5, -1, -2):
+        return 1 / x**-exponent
+    if exponent in (2, 3, 4):
+        return x * x ** (exponent - 1)
+    return x.sqrt() if exponent == 0.5 else x * 1 if exponent == 1 else NotImplemented
+
+
+def _positions(x: Tensor, dim: int) -> Tensor:
+    return torch.arange(x.shape[dim]).view(-1, *[1] * (x.ndim - 1 - dim % x.ndim))
+
+
+def argmax(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    if dim is None:
+        return argmax(x.flatten(), 0)
+    largest = x == x.amax(dim, keepdim=True)
+    return torch.where(largest, _positions(x, dim), x.shape[dim]).amin(dim, keepdim)
+
+
+def gather(x: Tensor, dim: int, index: Tensor) -> Tensor:
+    dim %= x.ndim
+    chosen = index.unsqueeze(dim + 1) == _positions(x, dim)
+    return torch.where(chosen, x.unsqueeze(dim), 0.0).sum(dim + 1)
+
+
+def largest(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    if dim is None:
+        return x.amax()
+    index = argmax(x, dim, True)
+    results = gather(x, dim, index), index
+    return results if keepdim else tuple(result.squeeze(dim) for result in results)
+
+
+def smallest(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    result = largest(-x, dim, keepdim)
+    return -result if dim is None else (-result[0], result[1])
+
+
+def cumsum(x: Tensor, dim: int) -> Tensor:
+    return (x.movedim(dim, -1) @ torch.ones(x.shape[dim], x.shape[dim]).triu()).movedim(-1, dim)
+
+
+def pad(x: Tensor, widths: Sequence[int], value: float = 0) -> Tensor:
+    for axis, (before, after) in enumerate(zip(widths[::2], widths[1::2], strict=True), 1):
+        x = x.narrow(-axis, max(-before, 0), x.shape[-axis] + min(before, 0) + min(after, 0))
+        first, last = (
+            x.new_full((*x.shape[:-axis], max(width, 0), *x.shape[x.ndim - axis + 1 :]), value)
+            for width in (before, after)
+        )
+        x = torch.cat([first, x, last], -axis)
+    return x
+
+
+def roll(x: Tensor, shifts: Sequence[int], dims: Sequence[int] = ()) -> Tensor:
+    if not dims:
+        return roll(x.flatten(), shifts, [0]).view(x.shape)
+    for shift, dim in zip(shifts, dims, strict=True):
+        x = torch.cat(x.tensor_split([-shift % x.shape[dim]], dim)[::-1], dim)
+    return x
+
+
+def _truth(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def logical(*operands: Tensor) -> Tensor:
+        return function(*(operand.bool().float() for operand in operands)).bool()
+
+    return logical
+
+
+def _bitwise(function: Callable[..., Tensor]) -> Callable[..., Any]:
+    return lambda *xs: function(*xs) if xs[0].dtype == torch.bool else NotImplemented
+
+
+_LOGIC = {
+    "not": _truth(lambda a: 1 - a),
+    "and": _truth(torch.mul),
+    "or": _truth(torch.add),
+    "xor": _truth(torch.sub),
+}
+
+COMPOSITES: dict[str, Callable[..., Any]] = {
+    **{f"logical_{name}": function for name, function in _LOGIC.items()},
+    **{f"bitwise_{name}": _bitwise(function) for name, function in _LOGIC.items()},
+    "_softmax": softmax,
+    "_log_softmax": log_softmax,
+    "amin": lambda x, dim=(), keepdim=False: -(-x).amax(dim, keepdim),
+    "argmax": argmax,
+    "argmin": lambda x, *args, **kwargs: argmax(-x, *args, **kwargs),
+    "ceil": lambda x: -(-x).floor(),
+    "clamp": clamp,
+    "clamp_max": lambda x, high: clamp(x, None, high),
+    "clamp_min": clamp,
+    "constant_pad_nd": pad,
+    "cumsum": cumsum,
+    "dot": lambda a, b: (a * b).sum(),
+    "elu": elu,
+    "gather": gather,
+    "hardtanh": lambda x, low=-1, high=1: torch.where(
+        x <= low, low, torch.where(x >= high, high, x)
+    ),
+    "linalg_vector_norm": vector_norm,
+    "log_sigmoid_forward": lambda x: (-softplus(-x), x * 1),
+    "max": largest,
+    "mean": mean,
+    "min": smallest,
+    "minimum": lambda a, b: -torch.maximum(-a, -b),
+    "mv": lambda matrix, vector: (matrix @ vector[:, None])[:, 0],
+    "native_layer_norm": layer_norm,
+    "ne": lambda a, b: (a == b).logical_not(),
+    "pow": power,
+    "relu": lambda x: torch.where(x <= 0, 0.0, x),
+    "roll": roll,
+    "rsqrt": lambda x: 1 / x.sqrt(),
+    "sgn": lambda x: x.sign(),
+    "sign": lambda x: (x > 0).float() - (x < 0).float(),
+    "silu": lambda x: x * x.sigmoid(),
+    "softplus": softplus,
+    "stack": lambda xs, dim=0: torch.cat([x.unsqueeze(dim) for x in xs], dim),
+    "std": lambda *args, **kwargs: _root(var(*args, **kwargs)),
+    "var": var,
+}

@@ -1,0 +1,150 @@
+"""Stages → one graph, with a loop over time for each stage and ports to the outside."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from runner.compiler.graph import Carry, Graph, Loop, Node
+from runner.compiler.memory import Memory
+from runner.compiler.stages import LENGTHS, Stage, UnsupportedError
+from runner.compiler.tracing import Tracer, tree_flatten, tree_unflatten
+
+
+class Port(NamedTuple):
+    """Columns of an outside array of (time, batch, features), from `column` on."""
+
+    array: str
+    column: int = 0
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What goes in and out of compiled stages, and which gradients are wanted."""
+
+    inputs: Mapping[str, Tensor]
+    """A valid example of each, (time, batch, ...), with several different examples."""
+    outputs: tuple[str, ...]
+    objectives: tuple[str, ...] = ()
+    """Sequences whose sum is differentiated. Without any, the caller hands in the gradients of
+    the outputs and the last state, and also gets those of the first state and of `sensitive`."""
+    sensitive: tuple[str, ...] = ()
+
+
+class Trace:
+    """The forward graph of some stages."""
+
+    def __init__(self, stages: Sequence[Stage], weights: Sequence[Tensor], interface: Interface):
+        self.graph, self.interface = Graph(), interface
+        self._memory = Memory(self.graph, weights)
+        self._tracer = Tracer(self._memory, self._noise)
+        self.weights, self.operations = self._memory.weights, self._tracer.operations
+        self.state_size = 0
+        self.state_forms: list[Any] = []
+        """For each stage whose state goes in and out, that state for one example."""
+        self.noises: dict[Hashable, tuple[str, int, int]] = {}
+        """Kind, column and size of each draw of random numbers."""
+        self.samples = {name: example[0, :1] for name, example in interface.inputs.items()}
+        self.sequences = {
+            name: self.graph.source(
+                "input", tuple(sample.shape), Port(name), differentiable=name in interface.sensitive
+            )
+            for name, sample in self.samples.items()
+        }
+        for stage in stages:
+            self._add(stage)
+
+    def signature(self) -> Hashable:
+        named = tuple((name, node.number) for name, node in self.sequences.items())
+        return self.graph.signature(), named, self.interface.outputs, self.interface.objectives
+
+    def _noise(self, kind: str, shape: tuple[int, ...]) -> Node:
+        key = (len(self.graph.loops), kind, shape, self._draws[kind, shape])
+        self._draws[kind, shape] += 1
+        column = sum(size for other, _, size in self.noises.values() if other == kind)
+        _, column, _ = self.noises.setdefault(key, (kind, column, prod(shape)))
+        return self.graph.source("input", shape, Port(kind, column), differentiable=False)
+
+    def _step(self, stage: Stage, state: Any) -> tuple[list[Node], list[Tensor], Any]:
+        """The nodes and tensors of a step's outputs followed by its state's, and that state."""
+        assert stage.step
+        tracer = self._tracer
+        self._draws: Counter[Hashable] = Counter()
+        inputs = tuple(tracer.tensor(self.sequences[n], self.samples[n]) for n in stage.reads)
+        outputs, state = tracer.run(stage.step, inputs, state)
+        tensors = [*outputs, *(tree_flatten(state)[0] if stage.stateful else [])]
+        if not all(isinstance(part, Tensor) and part.dtype == torch.float32 for part in tensors):
+            raise UnsupportedError("its state holds something other than float32 tensors")
+        return (
+            [tracer.read(part) if part.numel() else self.graph.const(0, ()) for part in tensors],
+            tensors,
+            state,
+        )
+
+    def _add(self, stage: Stage) -> None:
+        if stage.step is None:
+            raise UnsupportedError("it is a whole-sequence layer")
+        self.graph.loops.append(Loop(stage.reverse, stage.late))
+        nodes, tensors, state = self._step(stage, None)
+        if stage.stateful:
+            nodes = self._recur(stage, nodes, tensors, state)
+        self.sequences.update(zip(stage.writes, nodes, strict=False))
+        self.samples.update(zip(stage.writes, tensors, strict=False))
+
+    def _recur(
+        self, stage: Stage, first: list[Node], tensors: list[Tensor], form: Any
+    ) -> list[Node]:
+        """Add the steps after the first. In machine code, every state starts as zeros."""
+        graph, split = self.graph, len(stage.writes)
+        likes, layout = tree_flatten(form)
+
+        def step(parts: Sequence[Node]) -> list[Node]:
+            state = tree_unflatten(map(self._tracer.tensor, parts, likes), layout)
+            nodes, again, _ = self._step(stage, state)
+            if [part.shape for part in again] != [part.shape for part in tensors]:
+                raise UnsupportedError("its state changes shape from step to step")
+            return nodes
+
+        shapes = [node.shape for node in first[split:]]
+        previous = [
+            graph.source("previous", shape, index, differentiable=True)
+            for index, shape in enumerate(shapes)
+        ]
+        if step([graph.const(0, shape) for shape in shapes]) == first:
+            nodes = step(previous)
+        else:
+            # The first step is not the usual one from zeros: do both, and let a flag choose.
+            # The unused one starts from a real state, lest a NaN in it spoil the gradient.
+            started = graph.source("previous", (), "started", differentiable=False)
+            real = [graph.map("detach", node) for node in first[split:]]
+            later = step(self._choose(started, previous, real))
+            nodes = [*self._choose(started, later, first), graph.const(1, ())]
+            previous.append(started)
+        following = nodes[split:]
+        if stage.reverse:
+            following = self._choose(self.sequences[LENGTHS], following, previous)
+        else:
+            self.state_forms.append(form)
+        for before, after in zip(previous, following, strict=True):
+            carry(graph, before, after, None if stage.reverse else self.state_size)
+            self.state_size += 0 if stage.reverse else before.size
+        return nodes
+
+    def _choose(self, flag: Node, these: Sequence[Node], those: Sequence[Node]) -> list[Node]:
+        return [
+            self.graph.map("where", self.graph.spread(flag, this.shape), this, that)
+            for this, that in zip(these, those, strict=True)
+        ]
+
+
+def carry(graph: Graph, previous: Node, following: Node, column: int | None) -> None:
+    """Close a cycle in the current loop. Each carried value needs a buffer of its own."""
+    loop = graph.loops[-1]
+    taken = any(other.next is following for other in loop.carries)
+    if taken or following.loop is not loop or following.op == "previous":
+        following = graph.own(following)
+    loop.carries.append(Carry(previous, following, column))

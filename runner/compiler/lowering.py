@@ -1,0 +1,165 @@
+"""torch's primitive operations as nodes of the graph."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from runner.compiler.graph import Graph, Node
+from runner.compiler.layout import Layout, Shape, dense_strides, squeezed
+from runner.compiler.stages import UnsupportedError
+
+Operand: TypeAlias = Tensor | float
+_LARGEST_SELECTION = 2**18
+
+
+class Reader(Protocol):
+    def __call__(self, tensor: Tensor, shape: Sequence[int] | None = None) -> Node: ...
+
+
+class Lowering:
+    """One call of an operation, whose result has `shape`. Each rule is named after its operation."""
+
+    def __init__(self, graph: Graph, read: Reader, result: Tensor, call: Callable[..., Any]):
+        self.graph, self.read, self.call = graph, read, call
+        self.shape, self.dtype = tuple(result.shape), result.dtype
+
+    def _get(self, operand: Operand) -> Node:
+        if isinstance(operand, Tensor):
+            return self.read(operand, self.shape)
+        return self.graph.const(operand, self.shape)
+
+    def elementwise(self, *operands: Operand, op: str) -> Node:
+        return self.graph.map(op, *map(self._get, operands))
+
+    def scaled(self, left: Operand, right: Operand, alpha: float = 1, *, op: str) -> Node:
+        node = self.graph.map(op, self._get(left), self.graph.map("mul", self._get(right), alpha))
+        return self._nonzero(node) if self.dtype == torch.bool else node
+
+    def _nonzero(self, node: Node) -> Node:
+        return self.graph.map("sub", 1, self.graph.map("equal", node, 0))
+
+    def div(self, left: Operand, right: Operand, rounding_mode: str | None = None) -> Node:
+        node = self.elementwise(left, right, op="div")
+        return self.graph.map(rounding_mode, node) if rounding_mode else node
+
+    def convert(self, x: Tensor, *_: object, **__: object) -> Node:
+        node = self._get(x)
+        if self.dtype == x.dtype or self.dtype.is_floating_point:
+            return node
+        return self._nonzero(node) if self.dtype == torch.bool else self.graph.map("trunc", node)
+
+    def copy(self, _: Tensor, source: Operand, *__: object) -> Node:
+        return self.convert(source) if isinstance(source, Tensor) else self._get(source)
+
+    def reduce(
+        self, x: Tensor, dim: Sequence[int] | None = None, *_: object, op: str, **__: object
+    ) -> Node:
+        axes = {axis % max(x.ndim, 1) for axis in dim or range(x.ndim)}
+        kept = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+        strides = [0 if axis in axes else step for axis, step in enumerate(dense_strides(kept))]
+        return self.graph.scatter(self.shape, [(self.read(x), Layout.of(x.shape, strides))], op)
+
+    def cat(self, tensors: Sequence[Tensor], dim: int = 0) -> Node:
+        parts, position, strides = [], 0, dense_strides(self.shape)
+        for tensor in filter(Tensor.numel, tensors):
+            layout = Layout.of(tensor.shape, strides, position * strides[dim])
+            parts.append((self.read(tensor), layout))
+            position += tensor.shape[dim]
+        return self.graph.scatter(self.shape, parts)
+
+    def mm(self, left: Tensor, right: Tensor, start: Operand = 0.0) -> Node:
+        (m, k), n, graph = left.shape, right.shape[1], self.graph
+        a, b = self.read(left), self.read(right)
+        first = self.read(start, (m, n)) if isinstance(start, Tensor) else graph.const(0, (m, n))
+        if a.varying and not b.varying:
+            return graph.product(a, graph.transposed(b, k, n), first, (m, n, k))
+        if b.varying and not a.varying:
+            x, first = graph.transposed(b, k, n), graph.transposed(first, m, n)
+            return graph.transposed(graph.product(x, a, first, (n, m, k)), n, m)
+        return graph.map("add", first, self._contract(a, b, (1, m, n, k)))
+
+    def addmm(
+        self, start: Tensor, left: Tensor, right: Tensor, beta: float = 1, alpha: float = 1
+    ) -> Node:
+        if beta == alpha == 1:
+            return self.mm(left, right, start)
+        terms = ((self._get(start), beta), (self.mm(left, right), alpha))
+        return self.graph.map("add", *(self.graph.map("mul", *term) for term in terms))
+
+    def bmm(self, left: Tensor, right: Tensor) -> Node:
+        (heads, m, k), n = left.shape, right.shape[2]
+        a, b = self.read(left), self.read(right)
+        if a.varying == b.varying or heads > 16:
+            return self._contract(a, b, (heads, m, n, k))
+        parts = [
+            (self.mm(_head(left, head), _head(right, head)), Layout.dense((m, n), head * m * n))
+            for head in range(heads)
+        ]
+        return self.graph.scatter(self.shape, parts)
+
+    def _contract(self, a: Node, b: Node, sizes: Shape) -> Node:
+        """Products of matrices that both vary, or neither: every term, then the sums."""
+        (heads, m, n, k), graph = sizes, self.graph
+        left = graph.view(a, Layout.of(sizes, (m * k, k, 0, 1)))
+        right = graph.view(b, Layout.of(sizes, (k * n, 0, 1, n)))
+        terms = graph.map("mul", left, right)
+        return graph.scatter((heads, m, n), [(terms, Layout.of(sizes, (m * n, n, 1, 0)))])
+
+    def embedding(self, table: Tensor, rows: Tensor, padding_idx: int = -1, *options: bool) -> Node:
+        row, weight = self.read(rows), self.read(table)
+        if (
+            rows.numel() != 1
+            or weight.varying
+            or not row.varying
+            or padding_idx != -1
+            or any(options)
+        ):
+            raise UnsupportedError("it uses an embedding for more than one plain look-up")
+        return self.graph.lookup(row, weight, (len(table), table.shape[1]))
+
+    def rearrange(self, x: Tensor, *args: Any, **kwargs: Any) -> Node:
+        """Any fixed choice of elements: a view where it is one, or else a product with 0s and 1s."""
+        for index in args[0] if isinstance(args[0], list) else args:
+            if isinstance(index, Tensor) and self.read(index).varying:
+                raise UnsupportedError("it indexes with values computed from the data")
+        chosen = self.call(torch.arange(x.numel()).view(x.shape), *args, **kwargs).numpy()
+        graph, node = self.graph, self.read(x)
+        if layout := Layout.factor(chosen):
+            return graph.view(graph.view(node, layout), Layout.dense(self.shape))
+        if not node.varying or chosen.size * x.numel() > _LARGEST_SELECTION:
+            raise UnsupportedError("it indexes a weight or a large tensor irregularly")
+        matrix = torch.tensor(chosen.reshape(-1, 1) == np.arange(x.numel()))
+        flat, zeros = graph.view(node, Layout.dense((x.numel(),))), graph.const(0, (chosen.size,))
+        picked = graph.product(flat, self.read(matrix), zeros, (1, chosen.size, x.numel()))
+        return graph.view(picked, Layout.dense(squeezed(self.shape)))
+
+
+def _head(tensor: Tensor, head: int) -> Tensor:
+    return tensor.detach()[head].requires_grad_(tensor.requires_grad)
+
+
+_SAME_NAME = (
+    *("mul", "neg", "abs", "maximum", "where", "pow", "sqrt", "floor", "trunc", "round"),
+    *("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos"),
+)
+_RENAMED = {"lt": "less", "le": "less_equal", "eq": "equal", "detach_copy": "detach"}
+
+RULES: dict[str, Callable[..., Node]] = {
+    **{name: partial(Lowering.elementwise, op=name) for name in _SAME_NAME},
+    **{name: partial(Lowering.elementwise, op=op) for name, op in _RENAMED.items()},
+    **{name: partial(Lowering.scaled, op=name) for name in ("add", "sub")},
+    **{name: getattr(Lowering, name) for name in ("div", "cat", "mm", "addmm", "bmm", "embedding")},
+    **dict.fromkeys(("copy", "fill"), Lowering.copy),
+    **dict.fromkeys(("clone", "_to_copy", "convert_element_type"), Lowering.convert),
+    **dict.fromkeys(("flip", "repeat", "index", "index_select"), Lowering.rearrange),
+    "gt": lambda call, a, b: call.elementwise(b, a, op="less"),
+    "ge": lambda call, a, b: call.elementwise(b, a, op="less_equal"),
+    "rsub": lambda call, a, b, alpha=1: call.scaled(b, a, alpha, op="sub"),
+    "reciprocal": lambda call, x: call.div(1, x),
+    "sum": partial(Lowering.reduce, op="scatter"),
+    "amax": partial(Lowering.reduce, op="max"),
+}

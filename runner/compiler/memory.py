@@ -1,0 +1,125 @@
+"""Which node each tensor of a traced step holds.
+
+Tensors are followed by their storage, so views and in-place updates need no rules of their own.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from runner.compiler.graph import Graph, Node
+from runner.compiler.layout import Layout, coverage
+
+
+def layout_of(tensor: Tensor, shape: Sequence[int] | None = None) -> Layout:
+    """Where a tensor lies in its storage, broadcast to `shape`."""
+    sizes, strides = tuple(tensor.shape), tensor.stride()
+    if shape is not None:
+        kept = tuple(0 if size == 1 else step for size, step in zip(sizes, strides, strict=True))
+        sizes, strides = tuple(shape), (0,) * (len(shape) - len(sizes)) + kept
+    return Layout.of(sizes, strides, int(tensor.storage_offset()))
+
+
+def _key(tensor: Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
+@dataclass
+class _Storage:
+    size: int
+    whole: Node
+    writes: list[tuple[Node, Layout]] = field(default_factory=list)
+    """In-place updates of parts, oldest first."""
+
+
+class Memory:
+    def __init__(self, graph: Graph, weights: Sequence[Tensor]) -> None:
+        self.graph = graph
+        self.weights = list(weights)
+        """The given weights, then the constant tensors that the steps turn out to read."""
+        self._given = len(self.weights)
+        self._shared = {_key(weight) for weight in weights}
+        self._storages: dict[int, _Storage] = {}
+        self._fresh: dict[int, Tensor] = {}  # kept alive, so that no address is used twice
+        self._bound: list[Tensor] = []
+
+    def is_constant(self, tensor: Tensor) -> bool:
+        return _key(tensor) not in self._storages and _key(tensor) not in self._shared
+
+    def is_fresh(self, tensor: Tensor) -> bool:
+        return _key(tensor) in self._fresh
+
+    def adopt(self, tensor: Tensor) -> None:
+        """Note a tensor that the step made, and may therefore change in place."""
+        self._fresh[_key(tensor)] = tensor
+
+    def bind(self, tensor: Tensor, node: Node) -> None:
+        """Give a new, contiguous tensor its node."""
+        self._bound.append(tensor)
+        self._storages[_key(tensor)] = _Storage(tensor.numel(), node)
+
+    def read(self, tensor: Tensor, shape: Sequence[int] | None = None) -> Node:
+        layout, key = layout_of(tensor, shape), _key(tensor)
+        if key in self._storages:
+            return self._read(self._storages[key], layout)
+        for index, weight in enumerate(self.weights[: self._given] if key in self._shared else []):
+            if 0 <= (offset := layout.offset - int(weight.storage_offset())) < weight.numel():
+                if _key(weight) == key:
+                    return self.graph.view(self._weight(index), layout._replace(offset=offset))
+        values = tensor.detach().float().clone(memory_format=torch.contiguous_format)
+        return self.graph.view(self._constant(values), layout_of(values, shape))
+
+    def write(self, tensor: Tensor, node: Node) -> None:
+        """Update in place. Call it before the real values change."""
+        if (key := _key(tensor)) not in self._storages:
+            size = tensor.untyped_storage().nbytes() // tensor.element_size()
+            self._storages[key] = _Storage(size, self.read(tensor.as_strided((size,), (1,), 0)))
+        storage, layout = self._storages[key], layout_of(tensor)
+        if layout == Layout.dense(node.shape) and node.size == storage.size:
+            storage.whole, storage.writes = node, []
+        else:
+            storage.writes = [
+                *(write for write in storage.writes if write[1] != layout),
+                (node, layout),
+            ]
+
+    def _read(self, storage: _Storage, layout: Layout) -> Node:
+        for node, written in reversed(storage.writes):
+            if written == layout:
+                return node
+            if np.isin(layout.indices(), written.indices()).any():
+                self._merge(storage)
+                break
+        return self.graph.view(storage.whole, layout)
+
+    def _merge(self, storage: _Storage) -> None:
+        graph, shape = self.graph, storage.whole.shape
+        reached = coverage([layout for _, layout in storage.writes], storage.size)
+        for parts in [storage.writes] if reached.max() == 1 else [[w] for w in storage.writes]:
+            new = graph.scatter(shape, parts)
+            mask = coverage([layout for _, layout in parts], storage.size)
+            if not mask.all() and not storage.whole.is_const(0):
+                written = graph.view(
+                    self._constant(torch.tensor(mask).float()), Layout.dense(shape)
+                )
+                new = graph.map("where", written, new, storage.whole)
+            storage.whole = new
+        storage.writes = []
+
+    def _constant(self, values: Tensor) -> Node:
+        array = values.numpy().ravel()
+        if (array == array[0]).all():
+            return self.graph.const(array[0], array.shape)
+        for index in range(self._given, len(self.weights)):
+            if np.array_equal(self.weights[index].numpy().ravel(), array):
+                return self._weight(index)
+        self.weights.append(values)
+        return self._weight(len(self.weights) - 1)
+
+    def _weight(self, index: int) -> Node:
+        weight = self.weights[index]
+        shape, trained = tuple(weight.shape), weight.requires_grad
+        return self.graph.source("weight", shape, index, differentiable=trained)

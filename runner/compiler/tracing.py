@@ -1,0 +1,240 @@
+"""Watching torch run one step. All of torch's experimental interfaces are used here alone."""
+
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch._C import _dispatch_has_kernel_for_dispatch_key as _has_kernel
+from torch._decomp import decomposition_table
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
+
+from runner.compiler.composites import COMPOSITES
+from runner.compiler.graph import Node
+from runner.compiler.lowering import RULES, Lowering
+from runner.compiler.memory import Memory
+from runner.compiler.stages import UnsupportedError
+
+__all__ = ["FixedNoise", "Tracer", "tree_flatten", "tree_leaves", "tree_map_only", "tree_unflatten"]
+
+_VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes"}
+_BUILT_FROM_OTHERS = torch._C.DispatchKey.CompositeImplicitAutograd
+_DATA = "its control flow depends on the data"
+
+
+class _Mode(TorchDispatchMode):
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or else the first operation imports torch._dynamo, which takes a second
+
+
+def _name(func: Any) -> str:
+    return str(func.overloadpacket.__name__)
+
+
+def _draw(func: Any, args: Any, kwargs: Any, noise: Callable[[str, Sequence[int]], Tensor]) -> Any:
+    """A random operation in terms of uniform or normal noise of a given shape."""
+    name = _name(func)
+    if name in ("rand", "randn", "rand_like", "randn_like"):
+        shape = args[0].shape if name.endswith("like") else args[0]
+        return noise("normal" if name.startswith("randn") else "uniform", shape)
+    x, *rest = args
+    if name in ("bernoulli", "bernoulli_"):
+        chance = rest[0] if rest else 0.5 if name == "bernoulli_" else x
+        result = (noise("uniform", x.shape) < chance).to(x.dtype)
+    elif name in ("uniform_", "normal_"):
+        first, second = (*rest, *(0, 1)[len(rest) :])
+        scale = second - first if name == "uniform_" else second
+        result = noise(name[:-1], x.shape) * scale + first
+    else:
+        raise UnsupportedError(f"it draws random numbers with {name}")
+    return x.copy_(result) if name.endswith("_") else result
+
+
+def noise_pattern(size: int) -> Tensor:
+    """Stands in for noise while the engines are compared."""
+    return torch.from_numpy((np.arange(1, size + 1) * 0.618034 % 1).astype(np.float32))
+
+
+class FixedNoise(_Mode):
+    """Gives every example `noise_pattern` in place of random numbers."""
+
+    def __init__(self, batch: int) -> None:
+        super().__init__()
+        self.batch = batch
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if torch.Tag.nondeterministic_seeded in func.tags:
+            return _draw(func, args, kwargs, self._noise)
+        return func(*args, **kwargs or {})
+
+    def _noise(self, _: str, shape: Sequence[int]) -> Tensor:
+        if not shape or shape[0] % self.batch:
+            raise UnsupportedError("it shares random numbers between examples")
+        return noise_pattern(math.prod(shape[1:])).repeat(shape[0]).view(*shape)
+
+
+class _NoEscape(TorchFunctionMode):
+    """Values that leave torch for numpy or a list would be compiled in as constants."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(func, "__name__", "")
+        if name in ("numpy", "tolist", "__array__"):
+            raise UnsupportedError(f"it takes values out of torch with {name}")
+        if name in ("register_hook", "backward", "grad"):
+            raise UnsupportedError(f"it works on its own gradients with {name}")
+        return func(*args, **kwargs or {})
+
+
+class Tracer(_Mode):
+    """Runs a step on one example, and adds each operation to the graph."""
+
+    def __init__(self, memory: Memory, noise: Callable[[str, tuple[int, ...]], Node]) -> None:
+        super().__init__()
+        self.memory, self.graph, self._new_noise = memory, memory.graph, noise
+        self.operations: list[object] = []
+        self._depth = 0
+
+    def tensor(self, node: Node, like: Tensor) -> Tensor:
+        """A tensor for the step to read, which stands for `node`."""
+        tensor = like.detach().clone(memory_format=torch.contiguous_format)
+        self.memory.bind(tensor, node)
+        return tensor.requires_grad_(tensor.is_floating_point() and not self._depth)
+
+    def read(self, tensor: Tensor, shape: Sequence[int] | None = None) -> Node:
+        """Autograd's own flag tells of `detach`, `.data` and `no_grad`, all alike."""
+        node = self.memory.read(tensor, shape)
+        return node if tensor.requires_grad or self._depth else self.graph.map("detach", node)
+
+    def run(self, step: Callable[..., Any], *args: Any) -> Any:
+        before = _other_random_states()
+        try:
+            with torch.enable_grad(), _NoEscape(), self:
+                result = step(*args)
+        except UnsupportedError:
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise UnsupportedError(f"it cannot be traced on one example ({cause})") from error
+        if before != _other_random_states():
+            raise UnsupportedError("it draws random numbers outside torch")
+        _refuse_custom_gradients(tree_leaves(result))
+        return result
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        with torch._C.DisableTorchFunction():
+            return self._dispatch(func, args, kwargs or {})
+
+    def _dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        name, memory = _name(func), self.memory
+        self.operations.append(func)
+        if self._depth and _has_kernel(func.name(), _BUILT_FROM_OTHERS):
+            with self:  # autograd would have expanded it, but is off inside another operation
+                return func._op_dk(_BUILT_FROM_OTHERS, *args, **kwargs)
+        if name == "lift_fresh":
+            memory.adopt(args[0])
+        if func.is_view or name in _VIEWS or torch.Tag.inplace_view in func.tags:
+            return func(*args, **kwargs)
+        if func._schema.is_mutable:
+            self._check_mutation(name, args[0])
+        if torch.Tag.nondeterministic_seeded in func.tags:
+            with self._inside():
+                return _draw(func, args, kwargs, self._noise)
+        if func._schema.is_mutable:
+            return self._in_place(func, args, kwargs)
+        only_shape = name.startswith("new_") or name.endswith("_like")
+        if only_shape or all(map(memory.is_constant, _tensors(args, kwargs))):
+            result = func(*args, **kwargs)
+            for tensor in _tensors([result], {}):
+                memory.adopt(tensor.zero_() if "empty" in name else tensor)
+            return result
+        return self._lower(func, name, args, kwargs)
+
+    def _lower(self, func: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+        if name in ("_local_scalar_dense", "equal", "nonzero", "masked_select"):
+            raise UnsupportedError(_DATA)
+        if name in COMPOSITES or (name not in RULES and func in decomposition_table):
+            result = self._compose(COMPOSITES.get(name) or decomposition_table[func], args, kwargs)
+            if result is not NotImplemented:
+                return result
+        if name not in RULES:
+            raise UnsupportedError(f"it uses {name}, which the compiler does not have")
+        result = func(*args, **kwargs).contiguous()
+        if result.dtype != torch.float32 and (result.is_floating_point() or result.is_complex()):
+            raise UnsupportedError(f"it computes in {result.dtype}")
+        if result.numel():
+            lowering = Lowering(self.graph, self.read, result, func)
+            self.memory.bind(result, RULES[name](lowering, *args, **kwargs))
+            self.memory.adopt(result)
+        return result
+
+    def _compose(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        args, kwargs = tree_map_only(Tensor, self._as_read, (args, kwargs))
+        with self._inside():
+            result = function(*args, **kwargs)
+            return tree_map_only(Tensor, lambda x: x.clone(), result)
+
+    def _as_read(self, tensor: Tensor) -> Tensor:
+        """Inside an operation autograd's flags are not kept, so apply them on the way in."""
+        if self._depth or tensor.requires_grad or self.memory.is_constant(tensor):
+            return tensor
+        return self.tensor(self.read(tensor), tensor).detach()
+
+    @contextmanager
+    def _inside(self) -> Iterator[None]:
+        self._depth += 1
+        try:
+            with self:
+                yield
+        finally:
+            self._depth -= 1
+
+    def _check_mutation(self, name: str, target: Any) -> None:
+        if not name.endswith("_") or not self.memory.is_fresh(target):
+            raise UnsupportedError(f"it changes a stored tensor in place, with {name}")
+        unseen = not (self._depth or (target.requires_grad and torch.is_grad_enabled()))
+        if unseen and self.memory.read(target).differentiable:
+            raise UnsupportedError(f"it hides an in-place {name} from autograd")
+
+    def _in_place(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Tensor:
+        target, name = args[0], _name(func)[:-1]
+        if all(map(self.memory.is_constant, _tensors(args, kwargs))):
+            return func(*args, **kwargs)  # type: ignore[no-any-return]
+        if name == "zero":
+            node = self.graph.const(0, tuple(target.shape))
+        else:
+            overload = getattr(getattr(torch.ops.aten, name), func._overloadname)
+            node = self.memory.read(self._lower(overload, name, args, kwargs))
+        self.memory.write(target, node)
+        return func(*args, **kwargs)  # type: ignore[no-any-return]
+
+    def _noise(self, kind: str, shape: Sequence[int]) -> Tensor:
+        tensor = torch.full(tuple(shape), 0.5)
+        self.memory.bind(tensor, self._new_noise(kind, tuple(shape)))
+        return tensor
+
+
+def _tensors(args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
+    groups = (arg if isinstance(arg, list | tuple) else [arg] for arg in (*args, *kwargs.values()))
+    return [item for group in groups for item in group if isinstance(item, Tensor)]
+
+
+def _other_random_states() -> object:
+    legacy: Any = np.random.get_state()  # noqa: NPY002
+    return random.getstate(), legacy[1].tobytes(), legacy[2:]
+
+
+def _refuse_custom_gradients(results: Sequence[Any]) -> None:
+    waiting, seen = [getattr(result, "grad_fn", None) for result in results], set()
+    while waiting:
+        if (function := waiting.pop()) is not None and function not in seen:
+            if isinstance(function, torch.autograd.function.BackwardCFunction):
+                raise UnsupportedError(f"it has a gradient of its own, {type(function).__name__}")
+            seen.add(function)
+            waiting += [parent for parent, _ in function.next_functions]
