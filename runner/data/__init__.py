@@ -1,3 +1,5 @@
-"""Users' files, as people really save them: text, and tables of numbers over time."""
+"""Users' files, as people really save them: text, and tables of numbers over time.
 
-from runner.data.files import read_text as read_text
+A table is read in stages: `files` (text) → `sheet` (cells) → `layout` (header, rows, footer) →
+`numbers` and `dates` (values) → `timeline` (order, step, gaps). `table` runs them.
+"""

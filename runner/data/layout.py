@@ -1,0 +1,205 @@
+"""Where the table lies among a sheet's cells, and what each column holds."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal, TypeAlias
+
+from runner.contracts.errors import InputError
+from runner.data.dates import is_clock, is_date
+from runner.data.numbers import is_number
+from runner.data.shapes import is_empty, plain
+from runner.data.sheet import Sheet
+
+Kind: TypeAlias = Literal["date", "clock", "number", "text", "empty"]
+MARGIN = 100
+"""The most lines of titles above a table, or of notes below it."""
+MOST_COLUMNS = 1000
+
+_TIME_NAME = re.compile(
+    r"((obs(ervation)?|trade|report|unix|epoch)?(date|time|datetime|timestamp)(utc|local|s|ms)?"
+    r"|year(month)?|month|week|quarter|day|period|epoch|ds|datum|zeit|jahr|monat|fecha|date?a"
+    r"|mois|année|año|дата|日期|日付|时间|날짜)"
+)
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg|min|max)\b|合[计計]")
+
+
+def key(name: str) -> str:
+    """A column's name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", plain(name).casefold())
+
+
+def is_time_name(name: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(key(re.sub(r"[(\[].*", "", name))))
+
+
+def kind(cell: str) -> Kind:
+    if is_empty(cell):
+        return "empty"
+    if is_date(cell):
+        return "date"
+    return "clock" if is_clock(cell) else "number" if is_number(cell) else "text"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The table takes up the rows from `start` to before `stop`."""
+
+    sheet: Sheet
+    names: list[str]
+    kinds: list[Kind]
+    start: int
+    stop: int
+    header: int | None
+    footer: int
+    """How many rows of notes or totals follow."""
+    sample: list[list[str]]
+    """Some of the table's rows, from all over it."""
+
+    @property
+    def where(self) -> str:
+        """The SQL for the table's rows, less the empty ones."""
+        filled = self.sheet.filled(range(self.sheet.width))
+        return f"rowid >= {self.start} and rowid < {self.stop} and {filled}"
+
+    def having(self, kind: Kind) -> list[int]:
+        return [column for column, each in enumerate(self.kinds) if each == kind]
+
+    def find(self, name: str, parameter: str) -> int:
+        """The column of that name, in any case and spacing, or else at that place from 1."""
+        for same in (str, str.casefold, key):
+            wanted = same(" ".join(name.split()))
+            found = [c for c, each in enumerate(self.names) if wanted and same(each) == wanted]
+            if len(found) == 1:
+                return found[0]
+            if found:
+                places = " or ".join(f"{parameter}={column + 1}" for column in found)
+                raise InputError(
+                    f"{self.sheet.file.name} has {len(found)} columns named {name!r}. "
+                    f"Choose by place: {places}."
+                )
+        if name.isdecimal() and 1 <= int(name) <= len(self.names):
+            return int(name) - 1
+        used = [column for column, each in enumerate(self.kinds) if each != "empty"]
+        near = get_close_matches(name, self.names, 1)
+        hint = f"Did you mean {near[0]!r}?" if near else f"It has {self.listed(used)}."
+        raise InputError(f"{self.sheet.file.name} has no column {name!r}. {hint}")
+
+    def listed(self, columns: Sequence[int]) -> str:
+        more = f" and {len(columns) - 15} more" if len(columns) > 15 else ""
+        return ", ".join(repr(self.names[column]) for column in columns[:15]) + more
+
+    def refuse(self, cause: str) -> InputError:
+        """An error about the columns, at the header's line."""
+        return self.sheet.refuse(self.start if self.header is None else self.header, cause)
+
+
+def find_layout(sheet: Sheet) -> Layout:
+    if sheet.width > MOST_COLUMNS:
+        raise InputError(
+            f"{sheet.file.name} has {sheet.width:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "A series runs down a column, one row for each time."
+        )
+    stride = sheet.height // MARGIN + 1
+    rows = sheet.rows(f"least(rowid, {sheet.height} - rowid) <= {MARGIN} or rowid % {stride} = 0")
+    rows = {row: cells for row, cells in rows.items() if any(cells)}
+    _check_separator(sheet, rows)
+    seen = {row: [kind(cell) for cell in cells] for row, cells in rows.items()}
+    kinds = [_commonest(column) for column in zip(*seen.values(), strict=True)]
+    for column in (column for column, each in enumerate(kinds) if each == "date"):
+        # 18.10.00 could be either, but no date has a day or a month 00.
+        if any(re.fullmatch(r"(00\.\d\d|\d\d?\.00)\.\d\d", row[column]) for row in rows.values()):
+            kinds[column] = "clock"
+    dated = [column for column, each in enumerate(kinds) if each == "date"]
+    valued = [column for column, each in enumerate(kinds) if each in ("date", "number")]
+
+    def is_data(row: int) -> bool:
+        """A dated row or, in a table without dates, one with numbers and no more words."""
+        if dated:
+            return any(seen[row][c] == "date" for c in dated)
+        found = [seen[row][c] for c in valued]
+        return found.count("number") > found.count("text")
+
+    data = [row for row in rows if is_data(row)]
+    if "number" not in kinds or not data:
+        raise InputError(f"{sheet.file.name} has no column of numbers.")
+
+    # A title may hold a date or a number, so the table is sure only from three rows on end.
+    order = list(rows)
+    runs = (order[at] for at in range(len(order)) if all(map(is_data, order[at : at + 3])))
+    sure = next(runs, data[0])
+    used = [column for column, each in enumerate(kinds) if each != "empty"]
+
+    def merit(row: int) -> tuple[int, bool, int]:
+        """A header names the most columns; a row of units may match that, but names no time."""
+        cells = [rows[row][column] for column in used]
+        return len(set(cells) - {""}), any(map(is_time_name, cells)), row
+
+    def is_stray(row: int) -> bool:
+        """A row of the table with a fault in it, which must not pass for a title or a note."""
+        cells = rows[row]
+        if dated:
+            return any(re.fullmatch(r"[\d\W]*\d{2}[\d\W]*|\d+\W\w+\W+\d+", cells[c]) for c in dated)
+        return any(re.fullmatch(r"\W*\d[\d\W]*", cells[column]) for column in valued)
+
+    above = [row for row in order if row < sure and not is_data(row) and not is_stray(row)]
+    header = max(
+        (row for row in above if any(rows[row][c] for c in valued)), key=merit, default=None
+    )
+    if header is not None and merit(header)[0] * 2 <= len(used) and len(used) > 2:
+        header = None  # only a title
+    body = [row for row in order if (is_data(row) or is_stray(row)) and row > (header or -1)]
+    while not dated and body and any(_TOTAL.match(cell.casefold()) for cell in rows[body[-1]]):
+        body.pop()
+    if not body:
+        raise InputError(f"{sheet.file.name} has no column of numbers.")
+    start, stop = body[0], body[-1] + 1
+    labels = [""] * sheet.width if header is None else rows[header]
+    names = [label or f"column {column + 1}" for column, label in enumerate(labels)]
+    sample = [cells for row, cells in rows.items() if start <= row < stop]
+    layout = Layout(
+        sheet, names, kinds, start, stop, header, sum(row >= stop for row in rows), sample
+    )
+    if header is not None:
+        _check_width(layout, max(column for column, label in enumerate(labels) if label) + 1)
+    return layout
+
+
+def _commonest(column: Sequence[Kind]) -> Kind:
+    """What a column holds. A lone word in it may be its name, and nothing more."""
+    kinds: list[Kind] = ["number", "date", "clock", "text"]
+    most = max(kinds, key=column.count)
+    return most if column.count(most) > (most == "text") else "empty"
+
+
+def _check_separator(sheet: Sheet, rows: dict[int, list[str]]) -> None:
+    """Decimal commas can pass for the separator, which leaves the true one inside the cells."""
+    for name, mark in (("semicolon", ";"), ("pipe", r"\|"), ("space", " ")):
+        joined = re.compile(rf"[\d\"]{mark} ?-?\d+([.,]\d+)?({mark}|$)")
+        suspects = [
+            row
+            for row, cells in rows.items()
+            if joined.search(cells[0]) and kind(cells[0]) == "text"
+            if sheet.width == 1 or (name != "space" and cells[0][0].isalnum())
+        ]
+        if len(suspects) * 2 > len(rows):
+            raise sheet.refuse(
+                suspects[0],
+                f"{rows[suspects[0]][0]!r} was read as one cell. Add separator={name}.",
+            )
+
+
+def _check_width(layout: Layout, named: int) -> None:
+    """An unquoted 1,234 pushes the cells after it beyond the header's last name."""
+    sheet = layout.sheet
+    for column in range(named, sheet.width):
+        cell = sheet.cell(column)
+        remarks = layout.kinds[named - 1] in ("number", "date")  # words after those are remarks
+        misplaced = f"regexp_matches({cell}, '^[-+]?[0-9]')" if remarks else f"{cell} <> ''"
+        if len(rows := sheet.ask("rowid", f"{layout.where} and {misplaced}")):
+            raise sheet.refuse(
+                rows[0],
+                f"there are more cells than the {named} that the header names. Put quotes around "
+                "numbers with commas or, if the commas separate nothing, add separator=semicolon.",
+            )

@@ -1,0 +1,139 @@
+"""A column of cells to numbers, whatever its decimal mark, thousands separator or unit."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from runner.contracts.task import Array
+from runner.data.shapes import is_empty, plain, shape, shapes
+
+Decimal: TypeAlias = Literal["point", "comma"]
+LARGEST = 1e100  # squares of anything more would overflow
+
+_NUMBER = re.compile(
+    r"(?P<open>\()?(?P<sign>[-–+])? ?(?P<currency>(?:[A-Z]{0,2}\$|[€£¥₹₩]) ?)?(?P<inner>[-–])?"
+    r"(?P<digits>[.,]?0(?:[0.,'’ ]*0)?[.,]?(?:[eE][-+]?0+)?)"
+    r"(?P<after>-)? ?(?P<unit>(?:[^\W\d]|[%‰°$€£¥₹₩])(?:[^\W\d]|[/°.]){0,11}(?:(?<=m)0)?)?"
+    r"(?(open)\))"
+)
+# The groups of two are India's lakhs and crores.
+_GRAMMAR = r"(0*|0{{1,3}}(?P<by>[{0}'’ ])(0{{2,3}}(?P=by))*000)([{1}]0*)?([eE][-+]?0+)?"
+_GRAMMARS: dict[Decimal, re.Pattern[str]] = {
+    "point": re.compile(_GRAMMAR.format(",", ".")),
+    "comma": re.compile(_GRAMMAR.format(".", ",")),
+}
+_TO_PYTHON = {
+    "point": str.maketrans("", "", ",'’ "),
+    "comma": str.maketrans(",", ".", ".'’ "),
+}
+
+
+@dataclass(frozen=True)
+class Form:
+    """How the cells of one shape are written."""
+
+    digits: slice
+    negative: bool
+    unit: str
+    decimals: frozenset[Decimal]
+    """The decimal marks under which it is a number."""
+
+
+def form(cell_shape: str) -> Form | None:
+    if not (found := _NUMBER.fullmatch(cell_shape)):
+        return None
+    decimals = frozenset(
+        mark for mark, rule in _GRAMMARS.items() if rule.fullmatch(found["digits"])
+    )
+    negative = any(found[part] not in (None, "+") for part in ("open", "sign", "inner", "after"))
+    unit = (found["currency"] or "").strip() + (found["unit"] or "")
+    return Form(slice(*found.span("digits")), negative, unit, decimals) if decimals else None
+
+
+def is_number(cell: str) -> bool:
+    return form(shape(plain(cell))) is not None
+
+
+def evident_decimal(cells: Iterable[str]) -> Decimal | None:
+    """The decimal mark of most of the cells that can only be read one way."""
+    return Column(list(cells)).evident_decimal()
+
+
+class Column:
+    """Cells on their way to numbers. Those in `blanks` have no value."""
+
+    def __init__(self, cells: Sequence[str], blanks: Collection[str] = ()) -> None:
+        kept = ("" if cell in blanks else cell for cell in cells) if blanks else cells
+        self.cells = plain("\0".join(kept)).split("\0")
+        self.which, self.shapes = shapes(self.cells)
+        self.forms = [form(each) for each in self.shapes]
+        self.counts = np.bincount(self.which)
+
+    def evident_decimal(self) -> Decimal | None:
+        votes: Counter[Decimal] = Counter()
+        for each, count in zip(self.forms, self.counts, strict=True):
+            if each and len(each.decimals) == 1:
+                votes[next(iter(each.decimals))] += count
+        return votes.most_common(1)[0][0] if votes else None
+
+    def doubtful(self) -> Array:
+        """The rows, such as 1,234, whose value depends on the decimal mark."""
+        marked = [
+            bool(each and len(each.decimals) == 2 and re.search("[.,]", text[each.digits]))
+            for each, text in zip(self.forms, self.shapes, strict=True)
+        ]
+        return np.flatnonzero(np.array(marked)[self.which])
+
+    def implied_decimal(self) -> Decimal | None:
+        """Where all marks are doubtful: 0,125 has a decimal comma, and 987 beside 1,234 has not."""
+        digits = [self.digits(row) for row in self.doubtful()[:1000]]
+        comma = "," in digits[0]
+        if any(each[0] == "0" for each in digits):
+            return "comma" if comma else "point"
+        bare = any(f and s[f.digits] == "000" for f, s in zip(self.forms, self.shapes, strict=True))
+        if bare and len(digits) >= 3:
+            return "point" if comma else "comma"
+        return None
+
+    def digits(self, row: int) -> str:
+        found = self.forms[self.which[row]]
+        return self.cells[row][found.digits] if found else ""
+
+    def values(self, decimal: Decimal) -> tuple[Array, Array]:
+        """The numbers, with NaN where there is none, and the rows that could not be read."""
+        units: Counter[str] = Counter()
+        for each, count in zip(self.forms, self.counts, strict=True):
+            units[each.unit if each else ""] += count if each else 0
+        [(unit, _)] = units.most_common(1)  # 5k among plain numbers is not 5
+        forms = [f if f and f.unit == unit and decimal in f.decimals else None for f in self.forms]
+        parts = [each and each.digits for each in forms]
+        digits = (
+            cell[part] if (part := parts[index]) else "nan"
+            for cell, index in zip(self.cells, self.which.tolist(), strict=True)
+        )
+        values = np.array("\0".join(digits).translate(_TO_PYTHON[decimal]).split("\0"), float)
+        values *= np.array([-1 if each and each.negative else 1 for each in forms])[self.which]
+        values[np.abs(values) > LARGEST] = np.nan
+        empty = np.array([is_empty(each) for each in self.shapes])[self.which]
+        return values, np.flatnonzero(np.isnan(values) & ~empty)
+
+
+def likely_marker(values: Array) -> float | None:
+    """An extreme such as -200 or 9999, far from all else, which may stand for "missing"."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) < 6:
+        return None
+    for end, neighbour in ((0, 1), (-1, -2)):
+        value = float(distinct[end])
+        others = np.delete(distinct, end)
+        gap = abs(value - distinct[neighbour])
+        nines = re.fullmatch(r"-?99+(\.9+|\.0)", str(value))
+        frequent = counts[end] >= 3 and value.is_integer() and value != 0
+        wrong_sign = value < 0 <= others[0] and gap > 10 * np.median(np.diff(others))
+        if (nines or frequent) and gap > others.std() * (0.5 if wrong_sign else 3):
+            return value
+    return None

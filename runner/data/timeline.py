@@ -1,0 +1,108 @@
+"""The step from one row to the next, the rows that are absent, and the times that come next."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from runner.contracts.task import Array
+from runner.data.dates import DAY
+
+Unit: TypeAlias = Literal["month", "weekday", "microsecond", "count"]
+
+_LENGTHS = {"week": 7 * DAY, "day": DAY, "hour": DAY // 24, "minute": 60 * 10**6, "second": 10**6}
+_MONTHS: Mapping[int, str] = {1: "monthly", 3: "quarterly", 12: "yearly"}
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Times a `step` apart, in `unit`s. Where not `regular`, that is only the typical step."""
+
+    times: Array
+    """datetime64, or numbers where time is a count."""
+    unit: Unit
+    step: float
+    regular: bool = True
+    month_ends: bool = False
+
+    def after(self, row: int, count: int) -> Array:
+        """The `count` times that follow a row."""
+        time, steps = self.times[row], self.step * np.arange(1, count + 1)
+        if self.unit == "count":
+            return np.asarray(time + steps)
+        if self.unit == "microsecond":
+            return np.asarray(time + steps.astype("timedelta64[us]"))
+        day = time.astype("datetime64[D]")
+        if self.unit == "weekday":
+            return np.asarray(np.busday_offset(day, steps.astype(int)) + (time - day))
+        month = time.astype("datetime64[M]")
+        months = month + steps.astype("timedelta64[M]")
+        last_days = (months + np.timedelta64(1, "M")).astype("datetime64[D]") - np.timedelta64(
+            1, "D"
+        )
+        days = last_days if self.month_ends else np.minimum(months + (day - month), last_days)
+        return np.asarray(days + (time - day))
+
+    @property
+    def seasons(self) -> list[int]:
+        """The cycles of the calendar, in rows: a day, a week, a year."""
+        if not self.regular or self.unit == "count":
+            return []
+        if self.unit == "microsecond":
+            cycles = [DAY / self.step, 7 * DAY / self.step, 365.25 * DAY // self.step]
+        else:
+            cycles = [5.0, 261.0] if self.unit == "weekday" else [12 / self.step]
+        return [int(cycle) for cycle in cycles if cycle > 1 and cycle.is_integer()]
+
+    @property
+    def period(self) -> str:
+        if not self.regular:
+            return "unevenly spaced, taken as even"
+        if self.unit == "month":
+            return _MONTHS.get(int(self.step), f"every {self.step:g} months")
+        if self.unit != "microsecond":
+            return "on weekdays" if self.unit == "weekday" else f"in steps of {self.step:g}"
+        name = next((name for name, size in _LENGTHS.items() if self.step % size == 0), "second")
+        count = self.step / _LENGTHS[name]
+        return f"every {name}" if count == 1 else f"every {count:g} {name}s"
+
+    def written(self, times: Array) -> list[str]:
+        """In ISO 8601, as finely as this timeline needs."""
+        if self.unit == "count":
+            return [f"{time:.15g}" for time in times]
+        known = np.concatenate([self.times[:100], times])
+        unit = next(u for u in ("D", "s", "ms", "us") if (known.astype(f"M8[{u}]") == known).all())
+        return [str(time).replace("T", " ") for time in times.astype(f"M8[{unit}]")]
+
+
+def lay_out(times: Array) -> tuple[Timeline, Array]:
+    """An unbroken timeline through rising `times`, and the place of each on it."""
+    unit, ticks, month_ends = _ticks(times)
+    distances = np.diff(ticks)
+    lengths, counts = np.unique(distances.round(9), return_counts=True)
+    step = float(lengths[counts.argmax()]) if len(lengths) else 1.0
+    places = (ticks - ticks[0]) / (step or np.nan)
+    # With more rows absent than present, the commonest step says little.
+    if not (np.abs(places - places.round()) < 1e-3).all() or places[-1] >= 2 * len(times):
+        typical = float(np.sort(distances)[len(distances) // 2])
+        return Timeline(times, unit, typical, False, month_ends), np.arange(len(times))
+    places = places.round().astype(int)
+    following = Timeline(times, unit, step, True, month_ends).after(0, places[-1])
+    every = np.concatenate([times[:1], following])
+    every[places] = times
+    return Timeline(every, unit, step, True, month_ends), places
+
+
+def _ticks(times: Array) -> tuple[Unit, Array, bool]:
+    """The coarsest unit that tells all rows apart, and the times counted in it."""
+    if times.dtype.kind != "M":
+        return "count", times, False
+    days, months = times.astype("datetime64[D]"), times.astype("datetime64[M]")
+    apart = np.diff(days).astype(int)
+    if len(apart) and np.diff(months).all() and (apart != 28).any():
+        next_days = (days + np.timedelta64(1, "D")).astype("datetime64[M]")
+        return "month", months.astype(int), bool((next_days != months).all())
+    if len(apart) > 5 and apart.all() and np.median(apart) == 1 and np.is_busday(days).all():
+        return "weekday", np.busday_count(days[0], days), False
+    return "microsecond", (times - times[0]).astype(int), False

@@ -1,0 +1,1 @@
+"""Stored weights put to use: a text or a menu continued, and a series' next rows."""
