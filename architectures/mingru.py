@@ -26,4 +26,5 @@ class MinGRU(Cell):
 
     def forward(self, x: Tensor, h: Tensor) -> Tensor:
         write = torch.sigmoid(self.gate(x))
-        return (1 - write) * h + write * self.candidate(x)
+        candidate: Tensor = self.candidate(x)
+        return (1 - write) * h + write * candidate

@@ -35,31 +35,27 @@ class SelectiveSSM(Cell):
         negative_eigenvalues: bool = False,
     ) -> None:
         super().__init__(hidden_size)
-        self.negative_eigenvalues = negative_eigenvalues
+        self.shape, self.negative_eigenvalues = (hidden_size, state_size), negative_eigenvalues
         rank = math.ceil(hidden_size / 16)
         self.splits = rank, state_size, state_size
         self.enter = glorot(input_size, 2 * hidden_size)
         self.select = glorot(hidden_size, sum(self.splits), bias=False)
         self.step = glorot(rank, hidden_size)
-        self.log_rate = nn.Parameter(torch.empty(hidden_size, state_size))
+        steps = 10 ** torch.empty(hidden_size).uniform_(-3, -1)
+        self.step.bias = nn.Parameter(steps.expm1().log())  # softplus gives the steps back
+        # Flat, because these are time scales: what applies to weight matrices must pass them by.
+        self.log_rate = nn.Parameter(torch.arange(1, state_size + 1).log().repeat(hidden_size))
         self.skip = nn.Parameter(torch.ones(hidden_size))
         self.leave = glorot(hidden_size, hidden_size)
-        self.adjust("default")
-
-    def adjust(self, init: str) -> None:
-        """The paper's time scales: rates 1, 2, 3..., and steps from 0.001 to 0.1."""
-        self.log_rate.data[:] = torch.arange(1, self.log_rate.shape[1] + 1).log()
-        steps = 10 ** torch.empty(self.hidden_size).uniform_(-3, -1)
-        self.step.bias.data[:] = steps.expm1().log()
 
     def initial_state(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return x.new_zeros(len(x), self.hidden_size), x.new_zeros(len(x), *self.log_rate.shape)
+        return x.new_zeros(len(x), self.hidden_size), x.new_zeros(len(x), *self.shape)
 
     def forward(self, x: Tensor, state: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         u, gate = silu(self.enter(x)).chunk(2, dim=1)
         low_rank, write, read = self.select(u).split_with_sizes(self.splits, dim=1)
         delta = softplus(self.step(low_rank))
-        keep = torch.exp(-delta[:, :, None] * self.log_rate.exp())
+        keep = torch.exp(-delta[:, :, None] * self.log_rate.exp().view(self.shape))
         if self.negative_eigenvalues:
             keep = 2 * keep - 1
         s = keep * state[1] + (delta * u)[:, :, None] * write[:, None]

@@ -55,6 +55,7 @@ class SLSTM(Cell):
         totals = torch.cat([head(x, own).unflatten(1, (4, -1)) for head, own in shares], dim=2)
         log_write, forget, candidate, show = totals.unbind(1)
         log_keep = (forget if self.exponential else logsigmoid(forget)) + m
+        log_keep = torch.where(n > 0, log_keep, log_write)  # an empty memory must not set the scale
         m = torch.maximum(log_keep, log_write).detach()  # it cancels in c/n
         keep, write = torch.exp(log_keep - m), torch.exp(log_write - m)
         c = keep * c + write * torch.tanh(candidate)

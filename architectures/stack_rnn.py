@@ -6,6 +6,7 @@
     s[i] = push·s[i-1] + pop·s[i+1] + stay·s[i]
 
 The stack holds `depth` vectors of `width` numbers, and what is pushed past its bottom is lost.
+No weight depends on the depth, so longer test strings can be given a deeper stack, `test_depth`.
 Joulin and Mikolov (2015), "Inferring algorithmic patterns with stack-augmented recurrent nets",
 with tanh for their sigmoids; the stack of vectors follows Delétang and others (2023).
 """
@@ -23,17 +24,23 @@ class StackRNN(Cell):
     initialisation = "orthogonal"
 
     def __init__(
-        self, input_size: int, hidden_size: int, depth: PositiveInt = 64, width: PositiveInt = 8
+        self,
+        input_size: int,
+        hidden_size: int,
+        depth: PositiveInt = 64,
+        width: PositiveInt = 8,
+        test_depth: PositiveInt | None = None,
     ) -> None:
         super().__init__(hidden_size)
-        self.depth, self.width = depth, width
+        self.depth, self.test_depth, self.width = depth, test_depth or depth, width
         self.affine = Affine(input_size, hidden_size)
         self.read = glorot(width, hidden_size, bias=False)
         self.action = glorot(hidden_size, 3)
         self.write = glorot(hidden_size, width)
 
     def initial_state(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return x.new_zeros(len(x), self.hidden_size), x.new_zeros(len(x), self.depth, self.width)
+        depth = self.depth if self.training else self.test_depth
+        return x.new_zeros(len(x), self.hidden_size), x.new_zeros(len(x), depth, self.width)
 
     def forward(self, x: Tensor, state: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         h, stack = state
