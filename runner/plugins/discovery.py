@@ -1,0 +1,147 @@
+"""From the name in a spec to a class, and the files that it came from."""
+
+import ast
+import importlib
+import importlib.util
+import inspect
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal, TypeAlias
+
+from runner.contracts.errors import InputError
+from runner.contracts.task import Task
+from runner.plugins.faults import blaming, unknown
+from runner.sources import Files, Source
+
+Kind: TypeAlias = Literal["tasks", "architectures"]
+
+_FILE = re.compile(r"(.+\.py)(?::(\w+))?")
+_IMPORT = re.compile(r"(\w[\w.]*):(\w+)")
+
+
+@dataclass(frozen=True)
+class Found:
+    name: str
+    cls: type[Any]
+    sources: tuple[Source, ...]
+
+
+def builtin(kind: Kind) -> dict[str, Path]:
+    """The built-in plug-ins, by name."""
+    package = Path(__file__).parents[1]
+    home = package / "builtin" if (package / "builtin").is_dir() else package.parent
+    return {path.stem.replace("_", "-"): path for path in sorted(home.glob(f"{kind}/[!_.]*.py"))}
+
+
+def find(kind: Kind, name: str, files: Files) -> Found:
+    """The class that `name` means: a built-in, FILE.py, FILE.py:Class or module:Class."""
+    if match := _FILE.fullmatch(name):
+        module, sources = _load(files.named(match[1]), files)
+        cls = _choose(kind, module, match[1], match[2])
+        return Found(f"{sources[0].name}:{match[2] or cls.__name__}", cls, sources)
+    if match := _IMPORT.fullmatch(name):
+        return _imported(kind, match[1], match[2], files)
+    paths, own = builtin(kind), name.lower().replace("_", "-")
+    if own not in paths:
+        nearby = [f"{name}.py"] if Path(f"{name}.py").is_file() else paths
+        raise unknown(f"There is no built-in {kind[:-1]}", name, nearby)
+    module, sources = _load(files.at(paths[own], f"<{kind}/{own}>"), None)
+    return Found(own, _choose(kind, module, paths[own].name, None), sources)
+
+
+def _imported(kind: Kind, home: str, name: str, files: Files) -> Found:
+    with blaming(f"{home}:{name}"):
+        found = None if "." in home else importlib.util.find_spec(home)
+        if found and (found.origin or "").endswith(f"{home}.py"):
+            return find(kind, f"{found.origin}:{name}", files)  # a lone file is loaded by path
+        cls = _choose(kind, importlib.import_module(home), home, name)
+        source = files.at(Path(inspect.getfile(cls)), f"<{home}:{name}>")
+    return Found(f"{home}:{name}", cls, (source,))
+
+
+def _load(
+    source: Source, files: Files | None, importers: tuple[str, ...] = ()
+) -> tuple[ModuleType, tuple[Source, ...]]:
+    """Run a file as a module, once per version, with the files beside it that it imports."""
+    stem = Path(source.origin).stem
+    with blaming(source.name.strip("<>")):
+        tree = ast.parse(source.path.read_bytes(), source.origin)
+        helpers, sources = {}, [source]
+        for name in sorted(_imports(tree) - {stem, *importers}):
+            path, label = Path(source.origin).with_name(f"{name}.py"), f"{source.name}/{name}.py"
+            if files and (label in files.known or path.is_file()):
+                helpers[name], more = _load(files.at(path, label), files, (*importers, stem))
+                sources += more
+        version = "_".join(["plugin", stem.replace(".", "_"), *(s.digest[:12] for s in sources)])
+        if version not in sys.modules:
+            module = ModuleType(version)
+            module.__file__ = source.origin
+            _run(tree, module, helpers)
+    return sys.modules[version], tuple(sources)
+
+
+def _imports(tree: ast.Module) -> set[str]:
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names.add(node.module)
+    return names - sys.stdlib_module_names - {"runner", "torch", "numpy"}
+
+
+def _run(tree: ast.Module, module: ModuleType, helpers: dict[str, ModuleType]) -> None:
+    sys.modules.update(helpers | {module.__name__: module})
+    try:
+        exec(compile(tree, str(module.__file__), "exec"), vars(module))
+    except BaseException:
+        del sys.modules[module.__name__]
+        raise
+
+
+def _choose(kind: Kind, module: ModuleType, where: str, name: str | None) -> type[Any]:
+    fitting = {key: item for key, item in vars(module).items() if _fits(kind, item)}
+    if name:
+        if name in fitting:
+            return fitting[name]  # type: ignore[no-any-return]
+        if hasattr(module, name):
+            raise InputError(f"{where}:{name} is not {_NEEDED[kind]}.")
+        raise unknown(f"{where} has no {kind[:-1]}", name, fitting)
+    own: list[type[Any]] = [
+        cls
+        for key, cls in fitting.items()
+        if cls.__module__ == module.__name__ and key == cls.__name__ and key[0] != "_"
+    ]
+    if not own:
+        raise InputError(f"{where} defines no {kind[:-1]}: that is {_NEEDED[kind]}.")
+    stem = re.sub(r"[_-]", "", Path(where).stem).lower()
+    own = [cls for cls in own if not inspect.isabstract(cls)] or own
+    own = [cls for cls in own if cls.__name__.lower() == stem] or own
+    own = [cls for cls in own if hasattr(cls, "initialisation")] or own  # a Cell, not its parts
+    if len(own) > 1:
+        names = ", ".join(cls.__name__ for cls in own)
+        raise InputError(f"{where} defines {names}. Name one, as in {where}:{own[-1].__name__}.")
+    return own[0]
+
+
+_NEEDED = {
+    "tasks": "a subclass of runner.Task",
+    "architectures": "a runner.Cell, a runner.Layer, or an nn.Module with forward(x, state)",
+}
+
+
+def _fits(kind: Kind, item: object) -> bool:
+    if not isinstance(item, type):
+        return False
+    if kind == "tasks":
+        return issubclass(item, Task)
+    from torch import nn
+
+    from runner.contracts.cell import Core
+
+    if not issubclass(item, nn.Module):
+        return False
+    return issubclass(item, Core) or len(inspect.signature(item.forward).parameters) > 2

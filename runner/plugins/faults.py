@@ -1,0 +1,52 @@
+"""Words for what is wrong with a user's names and code."""
+
+import difflib
+import sysconfig
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from runner.contracts.errors import InputError
+
+_PACKAGE = Path(__file__).parents[1]
+_LIBRARIES = [_PACKAGE, *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib"))]
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
+    """The error for a wrong name, with the nearest valid one, or else all of them."""
+    names = list(valid)
+    if nearest := difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5):
+        return InputError(f"{what} {name!r}. Did you mean {nearest[0]}?")
+    return InputError(f"{what} {name!r}. Valid: {', '.join(names) or 'none'}.")
+
+
+def is_users(filename: str) -> bool:
+    """Whether a frame's file is neither ours nor a library's."""
+    return not filename.startswith("<") and not any(map(Path(filename).is_relative_to, _LIBRARIES))
+
+
+def users_traceback(error: BaseException) -> str:
+    """The error, then the frames of the user's own code; all frames if none is the user's."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if is_users(frame.filename)]
+    return f"{_headline(error)}\n{''.join(traceback.format_list(own or frames))}".rstrip()
+
+
+@contextmanager
+def blaming(plugin: object) -> Iterator[None]:
+    """Turn whatever a plug-in raises into a short InputError that names it and its line."""
+    try:
+        yield
+    except InputError as error:
+        named = str(plugin) in str(error)
+        raise InputError(str(error) if named else f"{plugin}: {error}") from None
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)[2:]  # less this one and its caller
+        own = [frame for frame in frames if is_users(frame.filename)]
+        where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+        raise InputError(f"{plugin}: {_headline(error)}{where}") from error
+
+
+def _headline(error: BaseException) -> str:
+    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
