@@ -38,11 +38,11 @@ class Results(pd.DataFrame):
 
     def figures(self, *, detail: bool = False) -> dict[str, "Chart"]:
         """The report's charts for these runs, by name. `detail` adds those of each single pair."""
-        from runner.report.gallery import gallery  # a table alone should not wait for matplotlib
+        from runner.report.gallery import Gallery  # a table alone should not wait for matplotlib
 
         with Store.open(self.folder) as store:
             pairs = self._pairs(store)
-            exhibits = gallery(store, pairs, pairs if detail else ())
+            exhibits = Gallery(store, pairs, pairs if detail else ()).all()
             return {exhibit.name: exhibit.chart for exhibit in exhibits}
 
     def _pairs(self, store: Store) -> list[Pair]:

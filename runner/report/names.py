@@ -1,15 +1,12 @@
-"""Short names for tasks and rows: a spec, less what tells it from no other in the folder."""
+"""Names for the rows of a summary: short, but never the same for different things."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from runner import specs
 from runner.records import Record
-from runner.settings import Options
-
-_OPTIONS = asdict(Options())
 
 
 def training(run: Record) -> dict[str, object]:
@@ -29,9 +26,7 @@ def training(run: Record) -> dict[str, object]:
 
 def name_records(runs: Sequence[Record]) -> list[tuple[str, str]]:
     """For each run, its task's label and its row's. Different runs get different labels."""
-    difficulty = {run.task: run.facts.difficulty for run in runs}
-    tasks = _shorten(list(difficulty), lambda task, key, _: key == difficulty[task])
-    architectures = _shorten_architectures(list(dict.fromkeys(run.architecture for run in runs)))
+    architectures = _shorten(runs)
     values: dict[tuple[str, str], set[object]] = defaultdict(set)
     for run in runs:
         for name, value in training(run).items():
@@ -45,7 +40,17 @@ def name_records(runs: Sequence[Record]) -> list[tuple[str, str]]:
         ]
         return " ".join([architectures[run.architecture], *telling])
 
-    return [(printable(tasks[run.task]), printable(row(run))) for run in runs]
+    return [(printable(run.task), printable(row(run))) for run in runs]
+
+
+def matches(pattern: str, stored: str) -> bool:
+    """Whether a stored spec has the name, and all the parameters, that `pattern` gives."""
+    spec = specs.parse(stored)
+    return any(
+        wanted.name == spec.name
+        and all(spec.parameters.get(key) == value for key, value in wanted.parameters.items())
+        for wanted in specs.expand(pattern)
+    )
 
 
 def printable(text: str) -> str:
@@ -64,28 +69,21 @@ def _setting(name: str, value: object) -> str:
     return f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}".lower()
 
 
-def _shorten_architectures(texts: Sequence[str]) -> dict[str, str]:
-    """A network option also stays where it sets an architecture apart from the other kinds."""
-    every = [specs.parse(text).parameters for text in texts]
-
-    def sets_apart(_: str, key: str, value: object) -> bool:
-        unusual = key in _OPTIONS and value != _OPTIONS[key]
-        return unusual and any(other.get(key) != value for other in every)
-
-    return _shorten(texts, sets_apart)
+def without(text: str, keys: Collection[str | None]) -> str:
+    """A spec, less some of its parameters."""
+    spec = specs.parse(text)
+    kept = {key: value for key, value in spec.parameters.items() if key not in keys}
+    return str(replace(spec, parameters=kept))
 
 
-def _shorten(texts: Sequence[str], keep: Callable[[str, str, object], bool]) -> dict[str, str]:
-    """Each spec with the parameters in which its namesakes differ, and those to `keep`."""
-    parsed = {text: specs.parse(text) for text in texts}
-    labels = {}
-    for text, spec in parsed.items():
-        namesakes = [other.parameters for other in parsed.values() if other.name == spec.name]
-        telling = {
-            key: value
-            for key, value in spec.parameters.items()
-            if keep(text, key, value)
-            or any(key not in other or repr(other[key]) != repr(value) for other in namesakes)
-        }
-        labels[text] = str(replace(spec, parameters=telling))
-    return labels
+def _shorten(runs: Sequence[Record]) -> dict[str, str]:
+    """Each architecture without the parameters that all share, or a width fitted to each task."""
+    texts = list(dict.fromkeys(run.architecture for run in runs))
+    every = [set(specs.parse(text).parameters.items()) for text in texts]
+    dropped = {key for key, _ in set.intersection(*every)} if len(texts) > 1 else set()
+    family = {text: without(text, ["hidden"]) for text in texts}
+    pairs = {(run.task, run.architecture) for run in runs}
+    one_width_per_task = len({(task, family[text]) for task, text in pairs}) == len(pairs)
+    if one_width_per_task and len(set(family.values())) < len(texts):
+        dropped.add("hidden")
+    return {text: without(text, dropped) for text in texts}

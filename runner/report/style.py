@@ -13,6 +13,7 @@ save(draw(labels), folder / "name")
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +29,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from runner.report import Format
-
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -52,6 +52,10 @@ _SETTINGS: Any = {
     "figure.facecolor": "white",
     "figure.titlesize": 11,
     "figure.titleweight": "bold",
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.w_pad": 0.06,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "savefig.dpi": "figure",
     "savefig.bbox": "standard",
     "axes.facecolor": "white",
@@ -101,7 +105,12 @@ class Chart(Figure):
     @styled
     def encode(self, format: Format = "png") -> bytes:
         file = io.BytesIO()
+        # Left to itself, savefig would go through a whole drawing just to run the layout.
+        if layout := self.get_layout_engine():
+            layout.execute(self)
+        self.set_layout_engine(None)
         self.savefig(file, format=format)
+        self.set_layout_engine(layout)
         return file.getvalue()
 
     def _repr_png_(self) -> bytes:
@@ -115,6 +124,8 @@ class Look:
     colour: str
     marker: str
     dashes: Any
+    phase: float
+    """From 0 to 1: how far along a line its first marker stands."""
 
     @property
     def line(self) -> dict[str, Any]:
@@ -132,6 +143,7 @@ def looks(labels: Iterable[str]) -> dict[str, Look]:
             COLOURS[index % len(COLOURS)],
             MARKERS[index % len(MARKERS)],
             DASHES[index // len(COLOURS) % len(DASHES)],
+            (0.5 + index * 0.382) % 1,
         )
         for index, label in enumerate(dict.fromkeys(labels))
     }
@@ -142,35 +154,61 @@ def panels(
     columns: int = 1,
     rows: int = 1,
     size: tuple[float, float] | None = None,
+    note: str = "",
     **grid: Any,
 ) -> tuple[Chart, list[Axes]]:
     """A titled chart and its axes, row by row. `size` is in inches; `grid` goes to `subplots`."""
     chart = Chart(size or (WIDTH if columns > 1 else 6.5, 0.9 + 2.7 * rows), layout="constrained")
-    chart.suptitle(title, x=0.008, ha="left")
+    width, height = map(float, chart.get_size_inches())
+    heading = wrap(title, int(width / 0.1))
+    # The note takes the title's line if there is room, and else a line of its own.
+    below = bool(note) and 0.1 * len(title) + 0.058 * len(note) > width - 0.3
+    chart.suptitle(heading + "\n" * below, x=0.06 / width, ha="left")
+    drop = 0.1 + 0.18 * (heading.count("\n") + below)
+    x, side = (0.06 / width, "left") if below else (1 - 0.06 / width, "right")
+    chart.text(x, 1 - drop / height, note, size=7.5, color=MUTED, ha=side, va="top")
     return chart, list(chart.subplots(rows, columns, squeeze=False, **grid).flat)
+
+
+def wrap(text: str, width: int) -> str:
+    """`text` on lines of `width` characters. A spec breaks after its commas."""
+    lines = textwrap.wrap(
+        text.replace(",", ",\t"), width, expand_tabs=False, replace_whitespace=False
+    )
+    return "\n".join(lines).replace("\t", "")
 
 
 def legend(chart: Chart, shown: Mapping[str, Look]) -> None:
     """Name the looks under the panels, in as many columns as fit. The chart grows to hold them."""
     if not shown:
         return
-    width, height = chart.get_size_inches()
-    fitting = max(1, int(width / (0.65 + 0.07 * max(map(len, shown)))))
+    width, height = map(float, chart.get_size_inches())
+    fitting = max(1, int(width / (0.65 + 0.07 * min(70, max(map(len, shown))))))
     rows = math.ceil(len(shown) / fitting)
     handles = [Line2D([], [], **look.line) for look in shown.values()]
     columns = math.ceil(len(shown) / rows)
-    chart.legend(handles, list(shown), loc="outside lower center", ncols=columns, handlelength=2.6)
+    chart.legend(
+        handles,
+        [wrap(label, 70) for label in shown],
+        loc="outside lower center",
+        ncols=columns,
+        handlelength=2.6,
+    )
     chart.set_size_inches(width, height + 0.19 * (rows - 1))
 
 
-def rule(axes: Axes, value: float, name: str = "baseline", *, vertical: bool = False) -> None:
-    """A named line across the axes, such as the baseline."""
+def rule(
+    axes: Axes, value: float, name: str = "baseline", *, vertical: bool = False, tier: int = 0
+) -> None:
+    """A named line across the axes. `tier` lifts a vertical one's name clear of the others."""
     line: dict[str, Any] = {"color": MUTED, "linewidth": 0.9, "linestyle": (0, (3, 2)), "zorder": 1}
     text: dict[str, Any] = {"color": MUTED, "fontsize": 7, "textcoords": "offset points"}
     if vertical:
         axes.axvline(value, **line)
         place = axes.get_xaxis_transform()
-        axes.annotate(name, (value, 1), (0, 1), xycoords=place, ha="center", va="bottom", **text)
+        axes.annotate(
+            name, (value, 1), (0, 1 + 9 * tier), xycoords=place, ha="center", va="bottom", **text
+        )
     else:
         axes.axhline(value, **line)
         place = axes.get_yaxis_transform()
@@ -184,7 +222,7 @@ def logarithmic(axes: Axes, which: Literal["x", "y"] = "y") -> None:
     low, high = sorted(getattr(axes, f"get_{which}lim")())
     decades = math.log10(high) - math.log10(low)
     if decades < 0.7:
-        axis.set_major_locator(MaxNLocator(4))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
         subs = (1.0,) if decades > 2.5 else (1.0, 3.0) if decades > 1.5 else (1.0, 2.0, 5.0)
         axis.set_major_locator(LogLocator(subs=subs, numticks=7))

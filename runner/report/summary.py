@@ -25,9 +25,9 @@ class Pair:
     """An architecture on a task: every seed, at the rate that validation chose."""
 
     task_label: str
-    """The task's spec, less the parameters that tell it from no other."""
+    """The task's spec, safe to print."""
     label: str
-    """The architecture's likewise, with the training settings that tell it from another row."""
+    """The architecture's, shortened, with the training settings that tell it from another row."""
     lr: float
     trials: tuple[Record, ...]
     """The runs at every rate, by rate and seed."""
@@ -86,6 +86,10 @@ class Pair:
         return sum(map(is_solved, self.scored))
 
     @property
+    def mostly_solved(self) -> bool:
+        return 2 * (self.solved or 0) > len(self.scored)
+
+    @property
     def updates_to_solve(self) -> float | None:
         """The median over all seeds, the unsolved counting as slowest; None if that is one."""
         return self._median_to_solve(lambda run: run.outcome.solved_at)
@@ -100,7 +104,7 @@ class Pair:
 
     @property
     def status(self) -> Status:
-        """ "ok" if any seed ran to its end."""
+        """The best that became of any seed."""
         order: tuple[Status, ...] = ("ok", "diverged", "failed", "not_applicable")
         return next(status for status in order if self.count(status))
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from runner.records import TaskFacts
+from runner.records import Record, TaskFacts
 from runner.report.summary import Pair, score, validation_merit
 
 NOTHING = "–"
@@ -25,6 +25,12 @@ def with_unit(facts: TaskFacts, value: float | None) -> str:
     return figure(facts, value) + "%" * (facts.metric == "accuracy" and value is not None)
 
 
+def with_metric(facts: TaskFacts, value: float) -> str:
+    """A score that names its metric, unless a percent sign does."""
+    name = "" if facts.metric == "accuracy" else f"{METRICS[facts.metric]} "
+    return name + with_unit(facts, value)
+
+
 def number(value: float) -> str:
     """Four significant digits from 1 up, and three below."""
     size = abs(value)
@@ -43,15 +49,37 @@ def span(facts: TaskFacts, ends: tuple[float, float] | None) -> str:
     return NOTHING if ends is None else "–".join(figure(facts, end) for end in ends)
 
 
-def median(pair: Pair) -> str:
+def median(pair: Pair, *, unit: bool = False) -> str:
     """A pair's score, or why it has none."""
     if pair.median is None:
         return "failed" if pair.status == "failed" else "n/a"
-    return figure(pair.facts, pair.median)
+    return (with_unit if unit else figure)(pair.facts, pair.median)
+
+
+def tally(pair: Pair) -> str:
+    """What stands under the median in the grid."""
+    if pair.solved is not None or not pair.scored:
+        return solved(pair) if pair.scored else ""
+    return "beats baseline" if beats(pair, pair.facts.baseline) else "no better"
 
 
 def solved(pair: Pair) -> str:
     return NOTHING if pair.solved is None else f"{pair.solved} of {len(pair.scored)}"
+
+
+def plural(how_many: int, noun: str) -> str:
+    return f"{how_many:,} {noun}{'s' * (how_many != 1)}"
+
+
+def recipe(run: Record) -> str:
+    """How a run trained, but for its rate and budget."""
+    parts = [
+        run.optimizer,
+        f"clip {run.clip:g}" if run.clip else "no clipping",
+        f"batch {run.batch}",
+    ]
+    parts += [run.truncate or "", f"{run.examples:,} fixed examples" if run.examples else ""]
+    return ", ".join(filter(None, [*parts, "no early stop" * (not run.early_stop)]))
 
 
 def listed(words: Sequence[str]) -> str:
@@ -75,9 +103,14 @@ def mishaps(pair: Pair) -> list[str]:
     if diverged := pair.count("diverged"):
         lines.append(f"{diverged} of {len(pair.runs)} seeds diverged, scored as the baseline")
     if failed := [run for run in pair.runs if run.outcome.status == "failed"]:
-        last_line = (failed[0].outcome.reason or "no reason given").strip().splitlines()[-1]
-        lines.append(f"{len(failed)} of {len(pair.runs)} seeds failed: {last_line}")
+        why = last_line(failed[0].outcome.reason)
+        lines.append(f"{len(failed)} of {len(pair.runs)} seeds failed: {why}")
     return lines
+
+
+def last_line(reason: str | None) -> str:
+    """The gist of a reason, which may be a whole traceback."""
+    return ((reason or "").strip() or "no reason given").splitlines()[-1].removesuffix(".")
 
 
 def caveats(pairs: Sequence[Pair]) -> list[str]:

@@ -1,0 +1,1 @@
+"""Every chart, each written once, in matplotlib."""

@@ -1,0 +1,53 @@
+"""Charts inside the page, which has to stay small enough to send."""
+
+import base64
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: bytes
+    description: str
+
+    @property
+    def size(self) -> tuple[int, int]:
+        with Image.open(io.BytesIO(self.png)) as image:
+            return image.size
+
+
+def read_picture(folder: Path, name: str, description: str) -> Picture | None:
+    """A PNG file that the store names, if it lies in the folder: the store may be a stranger's."""
+    path = (folder / name).resolve()
+    if path.suffix != ".png" or not path.is_relative_to(folder.resolve()) or not path.is_file():
+        return None
+    return Picture(path.read_bytes(), description)
+
+
+def addresses(pictures: Mapping[str, Picture], room: int) -> dict[str, str]:
+    """Data addresses, of `room` bytes in all: the files themselves if they fit."""
+    left = sum(len(picture.png) for picture in pictures.values())
+    room = room * 3 // 4 - 32 * len(pictures)  # base64 takes four bytes for three
+    found = {}
+    for name, picture in pictures.items():
+        kind, content = _within(picture.png, room * len(picture.png) // left)
+        room, left = room - len(content), left - len(picture.png)
+        found[name] = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return found
+
+
+def _within(png: bytes, most: int) -> tuple[str, bytes]:
+    """Coarser and then smaller, until the picture fits or would be past reading."""
+    if len(png) <= most:
+        return "png", png
+    image = Image.open(io.BytesIO(png)).convert("RGB")
+    for scale, quality in ((1.0, 70), (0.8, 55), (0.66, 45), (0.5, 35)):
+        file, size = io.BytesIO(), (round(scale * image.width), round(scale * image.height))
+        image.resize(size, Image.Resampling.LANCZOS).save(file, "WEBP", quality=quality, method=2)
+        if file.tell() <= most:
+            break
+    return "webp", file.getvalue()

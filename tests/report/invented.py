@@ -1,0 +1,123 @@
+"""Made-up runs, for tests of what is done with runs once they exist."""
+
+import zlib
+from dataclasses import replace
+
+import numpy as np
+
+from runner.records import Curves, Example, Outcome, Probe, Record, Scores, TaskFacts
+
+ACCURACY = TaskFacts("accuracy", baseline=0.125, threshold=0.99, held_out=True, horizon=20)
+REAL = TaskFacts("mse", 4.0, None, held_out=True, horizon=20, references={"seasonal naive": 3.0})
+
+
+def run(test=1.0, *, validation=None, train=None, loss=0.1, facts=ACCURACY, outcome=None, **fields):
+    """A run with these scores. `outcome` overrides fields of its outcome."""
+
+    def scores(value):
+        return Scores(**{"loss": loss, facts.metric: test if value is None else value})
+
+    solved = facts.is_solved(test)
+    figures = Outcome(
+        "ok",
+        engine="compiled",
+        initialisation="orthogonal",
+        parameters=5000,
+        steps=200,
+        train_seconds=0.5,
+        train_loss=loss,
+        train=scores(train),
+        validation=scores(validation),
+        test=scores(test),
+        solved=solved,
+        solved_at=150 if solved else None,
+        solved_seconds=0.4 if solved else None,
+        grad_norm_max=5.0,
+        clipped_share=0.25,
+    )
+    usual = {
+        **{"task": "recall[delay=19]", "architecture": "rnn", "seed": 0, "lr": 0.003},
+        **{"optimizer": "adam", "clip": 1.0, "truncate": None, "batch": 32, "budget": 200},
+        **{"examples": None, "early_stop": True, "engine_choice": "auto", "device": "cpu"},
+    } | fields
+    key = repr(list(usual.values()))
+    return Record(key, facts=facts, outcome=replace(figures, **outcome or {}), **usual)
+
+
+def seeds(*scores, **fields):
+    return [run(score, seed=seed, **fields) for seed, score in enumerate(scores)]
+
+
+def unscored(status, reason, **fields):
+    return replace(run(**fields), outcome=Outcome(status, reason))
+
+
+def diverged(**fields):
+    ending = {"status": "diverged", "reason": "the loss was not finite at update 7"}
+    return run(fields.get("facts", ACCURACY).baseline, loss=None, outcome=ending, **fields)
+
+
+def curves(before=0.9, after=0.9, validation_losses=(1.0,) * 8, lags=21, **fields):
+    """Curves whose gradient flow changes by the factors `before` and `after` at each lag."""
+    weights = {"layer 1: recurrent": 0.5, "readout: weight": 2.0}
+    steps = 25 * np.arange(1, len(validation_losses) + 1)
+    usual = Curves(
+        losses=np.geomspace(2, 0.1, 200),
+        grad_norms=np.linspace(5, 0.5, 200),
+        validation_steps=steps,
+        validation_scores=np.linspace(0.1, 0.5, len(steps)),
+        validation_losses=np.array(validation_losses),
+        probes=tuple(
+            Probe(step, 3.0 * factor ** np.arange(lags), weights, factor)
+            for step, factor in [(0, before), (200, after)]
+        ),
+        examples=(Example(("A", "1", "?"), ("", "", "A"), ("", "", "B"), (False, False, True)),),
+        activity={"state": np.eye(3), "gate": np.full((3, 3), 0.5)},
+    )
+    return replace(usual, **fields)
+
+
+def sweep(tasks, architectures, seed_count=5, rates=(0.001, 0.003, 0.01)):
+    """(record, curves) for a whole cross, with noise enough to cost what real charts cost."""
+    for task in range(tasks):
+        delay = 10 * (1 + task % 3)
+        facts = replace(ACCURACY, difficulty="delay", level=delay, horizon=delay + 1)
+        for architecture in range(architectures):
+            names = {
+                "task": f"task{task // 3}[delay={delay}]",
+                "architecture": f"cell{architecture}",
+            }
+            rng = np.random.default_rng(zlib.crc32(repr(names).encode()))
+            skill, decay = rng.uniform(0.1, 1.6), rng.uniform(0.6, 1.03)
+            for lr in rates:
+                for seed in range(seed_count):
+                    yield _noisy(rng, skill, decay, facts=facts, lr=lr, seed=seed, **names)
+
+
+def _noisy(rng, skill, decay, **fields):
+    score = float(np.clip(skill + rng.normal(0, 0.1), 0.1, 1))
+    updates = 50 * int(rng.integers(2, 30)) if score >= 0.99 else 2000
+    way = 1 / (1 + np.exp(6 - 12 * np.arange(updates) / updates))
+    losses = (2.1 - 2.09 * score * way) * rng.lognormal(0, 0.2, updates)
+    keys = tuple(map(str, rng.integers(8, size=60)))
+    wrong = tuple((rng.random(60) > score).tolist())
+    answers = tuple("9" if mistake else key for key, mistake in zip(keys, wrong, strict=True))
+    series = curves(
+        *decay + rng.normal(0, 0.02, 2),
+        validation_losses=losses[49::50],
+        lags=fields["facts"].horizon + 1,
+        losses=losses,
+        grad_norms=rng.lognormal(np.log(skill), 1, updates),
+        validation_steps=np.arange(50, updates + 1, 50),
+        validation_scores=0.125 + (score - 0.125) * way[49::50],
+        examples=(Example(keys, keys, answers, wrong),) * 3,
+        activity={} if fields["seed"] else {"state": rng.normal(size=(60, 16))},
+    )
+    outcome = {"steps": updates}
+    if score >= 0.99:
+        outcome |= {"solved_at": updates, "solved_seconds": updates * skill / 2000}
+    if fields["facts"].level == 30:
+        outcome["accuracy_by_length"] = {
+            n: max(0.1, score * decay ** (n / 40)) for n in (40, 80, 160)
+        }
+    return run(score, outcome=outcome, **fields), series
