@@ -60,7 +60,7 @@ class Windows:
 
     def season_before(self, rows: Array, origins: Array) -> Array:
         """How far back the same point of the season was last seen from `origins`."""
-        return np.maximum(-((origins - rows) // self.season), 1) * self.season
+        return np.asarray(np.maximum(-((origins - rows) // self.season), 1) * self.season)
 
     def batch(self, origins: Array) -> Batch:
         """The window, then a blank step for each row ahead but the first."""
@@ -245,7 +245,7 @@ def answerable(known: Array, start: int, stop: int, ahead: int) -> Array:
 def spread(origins: Array, most: int | None) -> Array:
     if most is None or len(origins) <= most:
         return origins
-    return origins[np.linspace(0, len(origins) - 1, most).round().astype(int)]
+    return origins.take(np.linspace(0, len(origins) - 1, most).round().astype(int))
 
 
 def best_season(series: Array, calendar: list[int]) -> int:

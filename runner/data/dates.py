@@ -22,7 +22,7 @@ _CLOCK = r"0{1,2}(?:(?::00){1,2}(?:[.,]0+)?|(?:\.00){2}|(?= ?[ap]m))(?: ?[ap]m)?
 _ZONE = r" ?(?:z|(?:utc|gmt)?[-+]00(?::?00)?|utc|gmt)"
 _MOMENT = re.compile(
     r"(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?P<date>(?:{_FIELD})(?:(?:st|nd|rd|th)?(?:[-/.,] ?| |[年月년월] ?)(?:{_FIELD})){{1,2}}?"
+    rf"(?P<date>(?:{_FIELD})(?:(?:st|nd|rd|th?)?(?:[-/.,] ?| |[年月년월] ?)(?:{_FIELD})){{1,2}}?"
     r"(?:st|nd|rd|th|[日月일월.])?|0{8}|0{6}|0{4}[- ]?[qw]0{1,2}|q0[- /]?0{4})"
     rf"(?:(?P<between>t|,? )(?P<clock>{_CLOCK}|0{{1,2}}(?:\.00)?|0{{6}})(?P<zone>{_ZONE})?)?",
     re.I,
@@ -106,6 +106,9 @@ class Stamps:
         readings = {
             order: self._parse(source, formats, quarters) for formats, order in patterns.items()
         }
+        unknown = np.array([not _MOMENT.fullmatch(each) for each in forms])[which]
+        for times in readings.values():  # strptime would take 202-01-05 for a date
+            times[unknown] = np.datetime64("NaT")
         times = self._choose(readings, cells)
         if any(zones):
             offsets = [cell[len(cell) - zones[i] :] for cell, i in zip(cells, which, strict=True)]
@@ -144,7 +147,7 @@ class Stamps:
                     f"{cells[at]!r} can be read with the day or the month first. "
                     f"Add {' or '.join(reversed(days))}.",
                 )
-        return first
+        return np.asarray(first)
 
     def _counted(self, cells: Array, dates: Dates | None) -> Array:
         column = Column(list(cells))

@@ -19,10 +19,16 @@ MOST_COLUMNS = 1000
 
 _TIME_NAME = re.compile(
     r"((obs(ervation)?|trade|report|unix|epoch)?(date|time|datetime|timestamp)(utc|local|s|ms)?"
-    r"|year(month)?|month|week|quarter|day|period|epoch|ds|datum|zeit|jahr|monat|fecha|date?a"
+    r"|year(month)?|month|week|quarter|day|period|epoch|ds|datum|zeit|jahr|monat|fecha"
     r"|mois|année|año|дата|日期|日付|时间|날짜)"
 )
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg|min|max)\b|合[计計]")
+_TOTAL = re.compile(
+    r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg|min|max)\b|合[计計]", re.I
+)
+_YEAR = re.compile(r"\b(1[5-9]|20)\d\d\b")
+_DOTTED_CLOCK = re.compile(r"(00\.\d\d|\d\d?\.00)\.\d\d")  # no date has a day or a month 00
+_BAD_DATE = re.compile(r"[\d\W]*\d\d[\d\W]*|\d+\W\w+\W+\d+|\d{4}-\d.*")
+_BAD_NUMBER = re.compile(r"\W*\d[\d\W]*|[a-z]+\.? -?\d+([.,]\d+)?|[-+]?(?i:inf(inity)?)")
 
 
 def key(name: str) -> str:
@@ -59,12 +65,16 @@ class Layout:
 
     @property
     def where(self) -> str:
-        """The SQL for the table's rows, less the empty ones."""
-        filled = self.sheet.filled(range(self.sheet.width))
-        return f"rowid >= {self.start} and rowid < {self.stop} and {filled}"
+        """The SQL for the table's rows."""
+        return f"rowid >= {self.start} and rowid < {self.stop}"
 
     def having(self, kind: Kind) -> list[int]:
         return [column for column, each in enumerate(self.kinds) if each == kind]
+
+    def is_timely(self, column: int) -> bool:
+        """By its name, or by a year among the words of each cell, a column may tell the time."""
+        worded = self.kinds[column] == "text" and all(_YEAR.search(r[column]) for r in self.sample)
+        return worded or is_time_name(self.names[column])
 
     def find(self, name: str, parameter: str) -> int:
         """The column of that name, in any case and spacing, or else at that place from 1."""
@@ -105,65 +115,81 @@ def find_layout(sheet: Sheet) -> Layout:
     rows = sheet.rows(f"least(rowid, {sheet.height} - rowid) <= {MARGIN} or rowid % {stride} = 0")
     rows = {row: cells for row, cells in rows.items() if any(cells)}
     _check_separator(sheet, rows)
-    seen = {row: [kind(cell) for cell in cells] for row, cells in rows.items()}
-    kinds = [_commonest(column) for column in zip(*seen.values(), strict=True)]
-    for column in (column for column, each in enumerate(kinds) if each == "date"):
-        # 18.10.00 could be either, but no date has a day or a month 00.
-        if any(re.fullmatch(r"(00\.\d\d|\d\d?\.00)\.\d\d", row[column]) for row in rows.values()):
-            kinds[column] = "clock"
-    dated = [column for column, each in enumerate(kinds) if each == "date"]
-    valued = [column for column, each in enumerate(kinds) if each in ("date", "number")]
-
-    def is_data(row: int) -> bool:
-        """A dated row or, in a table without dates, one with numbers and no more words."""
-        if dated:
-            return any(seen[row][c] == "date" for c in dated)
-        found = [seen[row][c] for c in valued]
-        return found.count("number") > found.count("text")
-
-    data = [row for row in rows if is_data(row)]
-    if "number" not in kinds or not data:
-        raise InputError(f"{sheet.file.name} has no column of numbers.")
-
-    # A title may hold a date or a number, so the table is sure only from three rows on end.
-    order = list(rows)
-    runs = (order[at] for at in range(len(order)) if all(map(is_data, order[at : at + 3])))
-    sure = next(runs, data[0])
-    used = [column for column, each in enumerate(kinds) if each != "empty"]
-
-    def merit(row: int) -> tuple[int, bool, int]:
-        """A header names the most columns; a row of units may match that, but names no time."""
-        cells = [rows[row][column] for column in used]
-        return len(set(cells) - {""}), any(map(is_time_name, cells)), row
-
-    def is_stray(row: int) -> bool:
-        """A row of the table with a fault in it, which must not pass for a title or a note."""
-        cells = rows[row]
-        if dated:
-            return any(re.fullmatch(r"[\d\W]*\d{2}[\d\W]*|\d+\W\w+\W+\d+", cells[c]) for c in dated)
-        return any(re.fullmatch(r"\W*\d[\d\W]*", cells[column]) for column in valued)
-
-    above = [row for row in order if row < sure and not is_data(row) and not is_stray(row)]
-    header = max(
-        (row for row in above if any(rows[row][c] for c in valued)), key=merit, default=None
-    )
-    if header is not None and merit(header)[0] * 2 <= len(used) and len(used) > 2:
-        header = None  # only a title
-    body = [row for row in order if (is_data(row) or is_stray(row)) and row > (header or -1)]
-    while not dated and body and any(_TOTAL.match(cell.casefold()) for cell in rows[body[-1]]):
-        body.pop()
-    if not body:
-        raise InputError(f"{sheet.file.name} has no column of numbers.")
+    survey = _Survey(rows)
+    header = survey.header()
+    if "number" not in survey.kinds or not (body := survey.body(header)):
+        hint = (
+            " It reads as one column: look for a stray quote, or add separator=space or the like."
+        )
+        alone = sheet.width == 1 and len(rows) > 1
+        raise InputError(f"{sheet.file.name} has no column of numbers.{hint * alone}")
     start, stop = body[0], body[-1] + 1
     labels = [""] * sheet.width if header is None else rows[header]
     names = [label or f"column {column + 1}" for column, label in enumerate(labels)]
     sample = [cells for row, cells in rows.items() if start <= row < stop]
-    layout = Layout(
-        sheet, names, kinds, start, stop, header, sum(row >= stop for row in rows), sample
-    )
+    footer = sum(row >= stop for row in rows)
+    layout = Layout(sheet, names, survey.kinds, start, stop, header, footer, sample)
     if header is not None:
         _check_width(layout, max(column for column, label in enumerate(labels) if label) + 1)
     return layout
+
+
+class _Survey:
+    """Tells the table's rows from the rest, given a sheet's first and last rows and some others."""
+
+    def __init__(self, rows: dict[int, list[str]]) -> None:
+        self.rows = rows
+        self.seen = {row: [kind(cell) for cell in cells] for row, cells in rows.items()}
+        self.kinds = [_commonest(column) for column in zip(*self.seen.values(), strict=True)]
+        for column, each in enumerate(self.kinds):
+            if each == "date" and any(
+                _DOTTED_CLOCK.fullmatch(row[column]) for row in rows.values()
+            ):
+                self.kinds[column] = "clock"
+        self.dated = [column for column, each in enumerate(self.kinds) if each == "date"]
+        self.valued = [c for c, each in enumerate(self.kinds) if each in ("date", "number")]
+
+    def is_data(self, row: int) -> bool:
+        """A dated row or, in a table without dates, one with more numbers than words."""
+        found = [self.seen[row][column] for column in self.dated or self.valued]
+        return "date" in found if self.dated else found.count("number") > found.count("text")
+
+    def is_faulty(self, row: int) -> bool:
+        """A row of the table with a bad cell, which must not pass for a title or a note."""
+        cells = [self.rows[row][column] for column in self.dated or self.valued]
+        if self.dated:
+            return any(map(_BAD_DATE.fullmatch, cells))
+        missing = all(map(is_empty, cells)) and any(cell.strip("-") for cell in cells)
+        return missing or any(map(_BAD_NUMBER.fullmatch, cells))
+
+    def header(self) -> int | None:
+        # A title may hold a date or a number, so the table is sure only from three rows on end.
+        order = list(self.rows)
+        runs = (row for at, row in enumerate(order) if all(map(self.is_data, order[at : at + 3])))
+        sure = next(runs, MARGIN)
+        used = [column for column, each in enumerate(self.kinds) if each != "empty"]
+
+        def merit(row: int) -> tuple[int, bool, int]:
+            """A header names the most columns; a row of units may too, but it names no time."""
+            cells = [self.rows[row][column] for column in used]
+            return len(set(cells) - {""}), any(map(is_time_name, cells)), row
+
+        above = [
+            row
+            for row in order
+            if row < sure and not self.is_data(row) and not self.is_faulty(row)
+            if any(self.rows[row][column] for column in self.valued)
+        ]
+        best = max(above, key=merit, default=None)
+        only_a_title = best is not None and merit(best)[0] == 1 and len(used) > 2
+        return None if only_a_title else best
+
+    def body(self, header: int | None) -> list[int]:
+        below = [row for row in self.rows if header is None or row > header]
+        body = [row for row in below if self.is_data(row) or self.is_faulty(row)]
+        while body and not self.dated and any(map(_TOTAL.match, self.rows[body[-1]])):
+            body.pop()
+        return body
 
 
 def _commonest(column: Sequence[Kind]) -> Kind:
@@ -178,16 +204,15 @@ def _check_separator(sheet: Sheet, rows: dict[int, list[str]]) -> None:
     for name, mark in (("semicolon", ";"), ("pipe", r"\|"), ("space", " ")):
         joined = re.compile(rf"[\d\"]{mark} ?-?\d+([.,]\d+)?({mark}|$)")
         suspects = [
-            row
+            (row, cell)
             for row, cells in rows.items()
-            if joined.search(cells[0]) and kind(cells[0]) == "text"
-            if sheet.width == 1 or (name != "space" and cells[0][0].isalnum())
+            for cell in cells
+            if joined.search(cell) and kind(cell) == "text"
+            if sheet.width == 1 or (name != "space" and cell[0].isdigit())
         ]
-        if len(suspects) * 2 > len(rows):
-            raise sheet.refuse(
-                suspects[0],
-                f"{rows[suspects[0]][0]!r} was read as one cell. Add separator={name}.",
-            )
+        if len(dict(suspects)) * 2 > len(rows):
+            row, cell = suspects[0]
+            raise sheet.refuse(row, f"{cell[:40]!r} was read as one cell. Add separator={name}.")
 
 
 def _check_width(layout: Layout, named: int) -> None:

@@ -111,12 +111,14 @@ class Column:
         [(unit, _)] = units.most_common(1)  # 5k among plain numbers is not 5
         forms = [f if f and f.unit == unit and decimal in f.decimals else None for f in self.forms]
         parts = [each and each.digits for each in forms]
-        digits = (
-            cell[part] if (part := parts[index]) else "nan"
-            for cell, index in zip(self.cells, self.which.tolist(), strict=True)
-        )
+        bare = np.array([bool(re.fullmatch("-?0[0.,]*", each)) for each in self.shapes])
+        bare &= [each is not None for each in forms]
+        digits = list(self.cells)
+        for row in np.flatnonzero(~bare[self.which]).tolist():
+            digits[row] = digits[row][part] if (part := parts[self.which[row]]) else "nan"
         values = np.array("\0".join(digits).translate(_TO_PYTHON[decimal]).split("\0"), float)
-        values *= np.array([-1 if each and each.negative else 1 for each in forms])[self.which]
+        signs = np.array([-1 if each and each.negative else 1 for each in forms])
+        values = np.copysign(values, signs[self.which])
         values[np.abs(values) > LARGEST] = np.nan
         empty = np.array([is_empty(each) for each in self.shapes])[self.which]
         return values, np.flatnonzero(np.isnan(values) & ~empty)

@@ -1,7 +1,6 @@
 """Text to cells, which stay in DuckDB until a column is asked for."""
 
 import re
-from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,13 +26,13 @@ _SPLIT = """
 
 
 class Sheet:
-    """A file's cells, trimmed. Rows count from 0 and leave out blank lines."""
+    """A file's cells, trimmed. Rows are numbered from 0, passing over blank lines."""
 
     def __init__(self, file: Path, separator: Separator | None, encoding: str | None) -> None:
         self.file, self.encoding = file, encoding
         text = re.sub(r"\n\s*\n", "\n", f"\n{read_text(file, encoding, MOST_MB)}\n")[1:]
         self.lines = text.count("\n")
-        self.semicolons = ";" in text[-1000:]
+        self.tail = text[-1000:]
         self.database = duckdb.connect(config={"threads": 1, "temp_directory": ""})
         self.database.execute("set enable_progress_bar = false")
         with TemporaryDirectory() as folder:
@@ -54,6 +53,9 @@ class Sheet:
         self._columns = self.database.table("sheet").columns
         self.width = len(self._columns)
         self.height = int(self.ask("count(*)")[0])
+        if self.width > 1:  # in a lone column, "" is a missing value and not an empty row
+            empty = " and ".join(f"{self.cell(column)} = ''" for column in range(self.width))
+            self.database.execute(f"delete from sheet where {empty}")
 
     def cell(self, column: int) -> str:
         """The SQL for a column's cells."""
@@ -68,10 +70,6 @@ class Sheet:
         query = f"select rowid, * from sheet where {where}"
         found = self.database.execute(query).fetchall()
         return {row: [" ".join((cell or "").split()) for cell in cells] for row, *cells in found}
-
-    def filled(self, columns: Sequence[int]) -> str:
-        """The SQL for rows that have something in one of `columns`."""
-        return "(" + " or ".join(f"{self.cell(column)} <> ''" for column in columns) + ")"
 
     def refuse(self, row: int, cause: str) -> InputError:
         """An error that names the row's line in the file."""

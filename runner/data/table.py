@@ -11,7 +11,7 @@ import pandas as pd
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array
 from runner.data.dates import IGNORE, Dates, Stamps, in_order
-from runner.data.layout import Layout, find_layout, is_time_name, key
+from runner.data.layout import Layout, find_layout, key
 from runner.data.numbers import Column, Decimal, evident_decimal, is_number, likely_marker
 from runner.data.sheet import Separator, Sheet
 from runner.data.timeline import Timeline, lay_out
@@ -112,15 +112,19 @@ def _time_columns(layout: Layout, how: Reading, taken: list[int]) -> list[int]:
         hours = layout.having("clock") or [free[name] for name in ("hour", "hr") if name in free]
         has_clock = any(":" in row[dated[0]] for row in layout.sample)
         return dated + ([] if has_clock or layout.kinds[dated[0]] != "date" else hours[:1])
+    if "year" in free and "quarter" in free and "month" not in free:
+        return [free["year"], free["quarter"]]
     if "year" in free:
         parts = ["year", "month", "day", "hour", "minute"]
         return [free[name] for at, name in enumerate(parts) if set(parts[: at + 1]) <= set(free)]
-    timely = [column for column in free.values() if is_time_name(layout.names[column])]
+    timely = [column for column in free.values() if layout.is_timely(column)]
     return (timely or layout.having("clock"))[:1]
 
 
 def _only_series(layout: Layout, taken: list[int]) -> int:
     series = [column for column in layout.having("number") if column not in taken]
+    # pandas and R write their row numbers under no name.
+    series = [c for c in series if layout.names[c] != f"column {c + 1}"] or series
     if len(series) == 1:
         return series[0]
     if not series:
@@ -133,15 +137,16 @@ def _only_series(layout: Layout, taken: list[int]) -> int:
 def _times(layout: Layout, columns: list[int], rows: Array, how: Reading) -> Array:
     cells = [layout.sheet.cell(column) for column in columns]
     joints = [" "] if layout.kinds[columns[0]] == "date" else ["-", "-", " ", ":"]
-    source = cells[0] + "".join(
-        f" || '{j}' || {c}" for j, c in zip(joints, cells[1:], strict=False)
-    )
+    if len(columns) == 2 and key(layout.names[columns[1]]) == "quarter":
+        joints, cells[1] = ["Q"], f"ltrim({cells[1]}, 'Qq')"
+    rest = (f" || '{joint}' || {cell}" for joint, cell in zip(joints, cells[1:], strict=False))
+    source = cells[0] + "".join(rest)
     stamps = Stamps(layout.sheet, source, layout.where, rows)
     times = stamps.read(how.dates)
     if times.dtype.kind == "M":
         return times
     name = layout.names[columns[0]]
-    if "dat" in key(name) and times.min() > 10_000 and times.max() < 80_000:
+    if how.time is None and times.min() > 10_000 and times.max() < 80_000:
         raise stamps.refuse(0, f"{times[0]:g} may be a spreadsheet's date. If so, add dates=excel")
     if how.time is None and not in_order(times):
         turn = int(np.flatnonzero(np.diff(times) * np.sign(times[-1] - times[0] or 1) < 0)[0]) + 1
@@ -185,11 +190,13 @@ def _decimal(layout: Layout, column: Column, rows: Array) -> Decimal:
     if (mark := column.evident_decimal()) or not len(doubtful := column.doubtful()):
         return mark or "point"
     cell = column.cells[doubtful[0]]
-    if "." in cell and not layout.sheet.semicolons:
+    if "." in cell and ";" not in layout.sheet.tail:
         return "point"
     neighbours = (row[each] for row in layout.sample for each in layout.having("number"))
     if mark := column.implied_decimal() or evident_decimal(neighbours):
         return mark
+    if layout.sheet.width > 1 and not set(";|\t") & set(layout.sheet.tail):
+        return "point"  # where the comma separates columns
     raise layout.sheet.refuse(
         rows[doubtful[0]],
         f"{cell!r} may have decimals or thousands. Add decimal=point if the file writes a half as "

@@ -1,0 +1,41 @@
+"""`forecast`: a trained network predicts a series' next rows."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
+
+
+def forecast(
+    folder: Path = Path("results/default"),
+    /,
+    *,
+    rows: Annotated[int | None, Parameter(validator=Number(gte=1, lte=10_000))] = None,
+    task: Annotated[str | None, Parameter(alias="-t")] = None,
+    architecture: Annotated[str | None, Parameter(alias="-a")] = None,
+) -> None:
+    """Print a series' next rows as CSV, from the run that did best on validation, and draw them.
+
+    Parameters
+    ----------
+    folder
+        Where the sweep was stored; the chart goes there as forecast.png.
+    rows
+        How many rows; by default the task's horizon, beyond which it reads its own predictions.
+    task
+        Which task, where the folder has several.
+    architecture
+        Use this architecture and not the best.
+    """
+    from runner.prediction import forecasting
+    from runner.prediction.best import best_model
+    from runner.report.style import save
+
+    model = best_model(folder, "forecast", task, architecture)
+    outlook = forecasting.forecast(model.task, model.predictor, rows)
+    print(*model.notes, sep="\n", file=sys.stderr)
+    print(forecasting.as_csv(outlook), end="")
+    [chart] = save(forecasting.draw(outlook, model.label), folder / "forecast")
+    print(f"Wrote {chart}", file=sys.stderr)

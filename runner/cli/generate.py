@@ -1,0 +1,49 @@
+"""`generate`: a trained network continues a text, a story or a menu."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
+
+
+def generate(
+    folder: Path = Path("results/default"),
+    /,
+    *,
+    prompt: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    length: Annotated[int | None, Parameter(validator=Number(gte=1, lte=100_000))] = None,
+    temperature: Annotated[float | None, Parameter(validator=Number(gte=0, lte=100))] = None,
+    seed: Annotated[int, Parameter(validator=Number(gte=0))] = 0,
+    task: Annotated[str | None, Parameter(alias="-t")] = None,
+    architecture: Annotated[str | None, Parameter(alias="-a")] = None,
+) -> None:
+    """Continue a text, a story or a menu with the run that did best on validation.
+
+    Parameters
+    ----------
+    folder
+        Where the sweep was stored.
+    prompt
+        How it starts; by default, as one of the task's examples does.
+    length
+        How many characters, words or days to add; 200 for a text.
+    temperature
+        0 always takes the likeliest; higher is wilder. 1 for a text, 0 for a menu.
+    seed
+        The same seed gives the same text.
+    task
+        Which task, where the folder has several.
+    architecture
+        Use this architecture and not the best.
+    """
+    from runner.prediction import generation
+    from runner.prediction.best import best_model
+
+    model = best_model(folder, "generate", task, architecture)
+    result = generation.generate(
+        model.task, model.predictor, prompt, length, temperature, seed, stateless=model.stateless
+    )
+    print(*model.notes, *result.notes, sep="\n", file=sys.stderr)
+    print(result.text)

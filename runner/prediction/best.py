@@ -1,0 +1,93 @@
+"""The stored run that did best on validation data, ready to predict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from runner import plugins
+from runner.contracts.cell import Layer
+from runner.contracts.errors import InputError
+from runner.contracts.task import Task
+from runner.records import Record
+from runner.report import wording
+from runner.report.names import matches
+from runner.report.summary import Pair, by_task, summarise, validation_merit
+from runner.store import Store
+from runner.training import restore
+from runner.training.evaluation import Predictor
+
+
+@dataclass(frozen=True)
+class Model:
+    task: Task
+    predictor: Predictor
+    stateless: bool
+    """Whether it is made of whole-sequence layers, which carry nothing between calls."""
+    label: str
+    notes: Sequence[str]
+    """For the user: which run this is, and whether it beats the simple predictors."""
+
+
+def best_model(
+    folder: Path,
+    command: Literal["generate", "forecast"],
+    task: str | None = None,
+    architecture: str | None = None,
+) -> Model:
+    """The best seed of the best architecture, on the folder's one task that suits `command`."""
+    with Store.open(folder) as store:
+
+        def suits(pair: Pair) -> bool:
+            real = pair.facts.metric == "mse"
+            return real == (command == "forecast") and bool(store.weights(_best(pair).key))
+
+        pairs = [pair for pair in summarise(store.records()) if pair.status == "ok"]
+        tasks = {label: group for label, group in by_task(pairs).items() if suits(group[0])}
+        if not tasks:
+            example = "forecast[file=data.csv]" if command == "forecast" else "text[file=book.txt]"
+            raise InputError(
+                f"{folder} has no trained run that {command} can use. "
+                f'Train one: recurbench run -t "{example}" --out {folder}'
+            )
+        rivals = _of_task(tasks, task, folder)
+        allowed = [p for p in rivals if not architecture or matches(architecture, p.architecture)]
+        if not allowed:
+            trained = ", ".join(pair.label for pair in rivals)
+            raise InputError(f"{folder} has no trained {architecture} for it, only {trained}.")
+        pair = max(allowed, key=lambda pair: validation_merit(pair.scored))
+        run = _best(pair)
+        if changed := store.changed(run):
+            raise InputError(
+                f"{' and '.join(changed)} changed or went missing since training, so the stored "
+                "weights no longer apply. Repeat the run command to train again."
+            )
+        loaded = plugins.load_task(run.task, store.files())
+        built = plugins.load_architecture(run.architecture, store.files())
+        predictor = restore(built, loaded, store.weights(run.key))
+    facts = run.facts
+    score = wording.with_unit(facts, run.outcome.test.of(facts.metric))
+    chosen = (
+        f"Using {pair.label} (rate {run.lr:g}, seed {run.seed}), the best on validation, on "
+        f"{pair.task_label}. It scores {score}: {wording.yardsticks(facts)}."
+    )
+    simple = {"the baseline": facts.baseline, **facts.references}
+    value = run.outcome.test.of(facts.metric) or 0.0
+    unbeaten = [name for name, mark in simple.items() if facts.sign * (value - mark) <= 0]
+    warnings = [f"On test data it does not beat {' or '.join(unbeaten)}."] if unbeaten else []
+    stateless = issubclass(built.core, Layer)
+    return Model(loaded, predictor, stateless, pair.label, [*facts.notes, chosen, *warnings])
+
+
+def _best(pair: Pair) -> Record:
+    finished = [run for run in pair.runs if run.outcome.status == "ok"]
+    return max(finished, key=lambda run: validation_merit([run]))
+
+
+def _of_task(tasks: dict[str, list[Pair]], wanted: str | None, folder: Path) -> list[Pair]:
+    found = [group for group in tasks.values() if not wanted or matches(wanted, group[0].task)]
+    if len(found) == 1:
+        return found[0]
+    cause = "several tasks that fit" if found else f"no {wanted} that fits"
+    choices = " or ".join(f'-t "{label}"' for label in tasks)
+    raise InputError(f"{folder} has {cause}. Choose with {choices}.")

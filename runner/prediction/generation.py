@@ -1,0 +1,128 @@
+"""Continuing a prompt, one symbol at a time.
+
+What a network reads after the prompt follows from the names of the task's symbols:
+
+- its own answers, where inputs and outputs are the same and the task `reveals_targets` (a text);
+- blanks, where the inputs also have a `_` (the chef);
+- nothing, where there are other inputs (the weather): it answers the prompt, step by step.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from runner.contracts.errors import InputError
+from runner.contracts.task import Array, Batch, Stream, Symbols, Task
+from runner.prediction.protocols import Spelling
+from runner.training.evaluation import Predictor
+
+BLANK, UNKNOWN = "_", "<unk>"
+
+
+@dataclass(frozen=True)
+class Names:
+    """The spelling of a task that has none of its own."""
+
+    inputs: list[str]
+    outputs: list[str]
+
+    def encode(self, text: str) -> list[int]:
+        known = {name.casefold(): name for name in self.inputs} | {n: n for n in self.inputs}
+        symbols = []
+        for word in text.replace("," if "," not in known else " ", " ").split():
+            if not (name := known.get(word) or known.get(word.casefold())):
+                near = get_close_matches(word, self.inputs, 1) or self.inputs[:20]
+                raise InputError(f"The task has no {word!r}. Try {', '.join(near)}.")
+            symbols.append(self.inputs.index(name))
+        return symbols
+
+    def decode(self, symbols: Sequence[int]) -> str:
+        return " ".join(self.outputs[symbol] for symbol in symbols)
+
+
+@dataclass(frozen=True)
+class Continuation:
+    text: str
+    notes: Sequence[str] = ()
+
+
+def generate(
+    task: Task,
+    predictor: Predictor,
+    prompt: str | None = None,
+    length: int | None = None,
+    temperature: float | None = None,
+    seed: int = 0,
+    *,
+    stateless: bool = False,
+) -> Continuation:
+    """The prompt and `length` more symbols. Temperature 0 always takes the likeliest.
+
+    A `stateless` network, such as a transformer, reads its last window again at each step.
+    """
+    if not isinstance(task.inputs, Symbols) or not isinstance(task.outputs, Symbols):
+        raise InputError("generate needs a task whose inputs and outputs are symbols.")
+    inputs, outputs = _names(task.inputs), _names(task.outputs)
+    spelling = task if isinstance(task, Spelling) else Names(inputs, outputs)
+    feeds_back = inputs == outputs and task.reveals_targets
+    rng = np.random.default_rng(seed)
+    if temperature is None:  # a task with one right answer leaves nothing to chance
+        temperature = 1.0 if task.metric in ("loss", "perplexity") else 0.0
+
+    example = task.sample(rng, 1)
+    first_answer, answers = int(example.scored.argmax()), int(example.scored.sum())
+    shown = example.inputs[: first_answer + 1 if feeds_back else None, 0].tolist()
+    given = [s for s in shown if inputs[s] != BLANK] if prompt is None else spelling.encode(prompt)
+    if not given:
+        raise InputError("The prompt is empty. Leave --prompt out to start from an example.")
+    notes = []
+    if UNKNOWN in inputs and prompt and (unknown := given.count(inputs.index(UNKNOWN))):
+        notes.append(f"{unknown} of the prompt's {len(given)} tokens read as {UNKNOWN}.")
+
+    barred = np.array([name == UNKNOWN for name in outputs])
+
+    def pick(logits: Array) -> int:
+        """Gumbel noise makes the largest logit a draw from the softmax."""
+        noisy = logits + temperature * rng.gumbel(size=len(logits))
+        return int(np.where(barred, -np.inf, noisy).argmax())
+
+    if feeds_back:
+        count = length or (answers if example.free is not None else 200)
+        window = task.window if isinstance(task, Stream) else len(example.scored)
+        written, symbols, state = list(given), given, None
+        for _ in range(count):
+            if stateless:
+                symbols, state = written[-window:], None
+            logits, state = _read(predictor, symbols, state)
+            symbols = [pick(logits[-1])]
+            written += symbols
+        return Continuation(spelling.decode(written), notes)
+
+    opening = " ".join(inputs[symbol] for symbol in given)
+    if set(inputs) - set(outputs) == {BLANK}:
+        if len(given) != first_answer:
+            notes.append(f"It was trained on prompts of {first_answer}, and this has {len(given)}.")
+        first_answer, given = len(given), [*given, *[inputs.index(BLANK)] * (length or answers)]
+    elif length or len(given) <= first_answer:
+        sample = " ".join(inputs[symbol] for symbol in shown[: first_answer + 4])
+        raise InputError(f'This task answers each step of its prompt, such as --prompt "{sample}".')
+    else:
+        opening += " →"
+    logits, _ = _read(predictor, given, None)  # all at once, for a network that reads both ways
+    return Continuation(f"{opening} {spelling.decode([*map(pick, logits[first_answer:])])}", notes)
+
+
+def _names(space: Symbols) -> list[str]:
+    return [space.name(symbol) for symbol in range(space.size)]
+
+
+def _read(predictor: Predictor, symbols: Sequence[int], state: Any) -> tuple[Array, Any]:
+    column = np.array(symbols)[:, None]
+    batch = Batch(column, np.zeros_like(column), np.ones(column.shape, bool))
+    logits, state = predictor.predict(batch, state)
+    if not np.isfinite(logits).all():
+        raise InputError("The network's outputs overflow at this length. Ask for less.")
+    return logits[:, 0], state
