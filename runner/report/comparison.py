@@ -10,12 +10,15 @@ from typing import TypeAlias
 
 from runner.records import Record
 from runner.report import wording
-from runner.report.summary import Pair, is_solved, score
+from runner.report.summary import Pair, is_solved, score, validation_merit
 
 LEVEL = 0.05
 """A difference is a tie unless chance would give it less often than this."""
 FEWEST_SEEDS = 4
 """With fewer seeds on both sides, even a clean sweep is a tie at that level."""
+
+MOST_RIVALS = 40
+"""How many pairs one chart or one table of comparisons takes."""
 
 Merit: TypeAlias = Callable[[Record], float]
 """A number for each seed; higher is better."""
@@ -63,6 +66,14 @@ def median_run(pair: Pair) -> Record:
     return ranked[(len(ranked) - 1) // 2]
 
 
+def foremost(pairs: Sequence[Pair]) -> list[Pair]:
+    """The pairs that have a score or, of too many, the best on validation; in their order."""
+    scored = [pair for pair in pairs if pair.scored]
+    ranked = sorted(scored, key=lambda pair: validation_merit(pair.scored), reverse=True)
+    best = {pair.label for pair in ranked[:MOST_RIVALS]}
+    return [pair for pair in scored if pair.label in best]
+
+
 def leaders(pairs: Sequence[Pair], merit: Merit) -> list[Pair]:
     """The pair with the best median, and those that tie with it."""
     best = max(pairs, key=lambda pair: (median_low(map(merit, pair.scored)), pair.solved or 0))
@@ -97,4 +108,5 @@ def _who_solves(solvers: Sequence[Pair], scored: Sequence[Pair]) -> str:
 
 
 def _names(pairs: Sequence[Pair]) -> str:
-    return wording.listed([pair.label for pair in pairs])
+    labels = [pair.label for pair in pairs]
+    return wording.listed([*labels[:10], f"{len(labels) - 10} more"] if labels[12:] else labels)

@@ -7,10 +7,14 @@ from itertools import count
 from typing import Literal
 
 from runner.report.charts import overview, pair, task
+from runner.report.comparison import foremost
 from runner.report.style import Chart, looks
 from runner.report.summary import Pair, by_task
 from runner.report.verdicts import Evidence
 from runner.store import Store
+
+MOST_IN_GRID = 100
+"""With more tasks or architectures than this, the grid is on the page alone."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Gallery:
         self.singles = {(each.task_label, each.label) for each in singles}
         self.looks = looks(each.label for each in pairs)
         self._anchors: dict[tuple[str, ...], str] = {}
+        self._taken: set[str] = set()
 
     def anchor(self, kind: Literal["task", "pair", "family", "document"], *labels: str) -> str:
         """A name of its own for anything, safe in a path and in an address."""
@@ -37,8 +42,8 @@ class Gallery:
             words = (re.sub(r"[^a-z0-9]+", "-", label.lower()).strip("-")[:60] for label in labels)
             stem = f"{kind}-{'-'.join(filter(None, words))}".rstrip("-")
             candidates = (f"{stem}_{n}".removesuffix("_1") for n in count(1))
-            taken = set(self._anchors.values())
-            self._anchors[kind, *labels] = next(name for name in candidates if name not in taken)
+            self._anchors[kind, *labels] = next(n for n in candidates if n not in self._taken)
+            self._taken.add(self._anchors[kind, *labels])
         return self._anchors[kind, *labels]
 
     def evidence(self, pairs: Sequence[Pair]) -> list[Evidence]:
@@ -52,7 +57,7 @@ class Gallery:
             yield from self.of_task(self.evidence(pairs))
 
     def overviews(self) -> Iterator[Exhibit]:
-        if self.pairs:
+        if self.pairs and max(len(self.looks), len(by_task(self.pairs))) <= MOST_IN_GRID:
             yield Exhibit("grid", "grid", overview.grid(self.pairs))
         for family, pairs in overview.ladders(self.pairs).items():
             chart = overview.against_difficulty(family, pairs, self.looks)
@@ -60,18 +65,19 @@ class Gallery:
         for label, pairs in by_task(self.pairs).items():
             tested = [p for p in pairs if any(run.outcome.accuracy_by_length for run in p.scored)]
             if tested:
-                chart = overview.against_length(tested, self.looks)
+                chart = overview.against_length(foremost(tested), self.looks)
                 yield Exhibit(_stem(self.anchor("task", label), "length"), "limits", chart)
 
     def of_task(self, evidence: Sequence[Evidence]) -> Iterator[Exhibit]:
-        if not (scored := [each for each in evidence if each.pair.scored]):
+        if not (pairs := foremost([each.pair for each in evidence])):
             return
-        place, pairs = self.anchor("task", scored[0].pair.task_label), [e.pair for e in scored]
+        place, labels = self.anchor("task", pairs[0].task_label), {each.label for each in pairs}
+        scored = [each for each in evidence if each.pair.label in labels]
         yield Exhibit(_stem(place, "seeds"), place, task.scores(pairs, self.looks))
         yield Exhibit(_stem(place, "learning"), place, task.learning(scored, self.looks))
         yield Exhibit(_stem(place, "gradients"), place, task.gradients(scored, self.looks))
-        for each in scored:
-            if (each.pair.task_label, each.pair.label) in self.singles:
+        for each in evidence:
+            if each.curves and (each.pair.task_label, each.pair.label) in self.singles:
                 yield from self._of_pair(each)
 
     def _of_pair(self, evidence: Evidence) -> Iterator[Exhibit]:

@@ -30,12 +30,11 @@ def read_picture(folder: Path, name: str, description: str) -> Picture | None:
 
 def addresses(pictures: Mapping[str, Picture], room: int) -> dict[str, str]:
     """Data addresses, of `room` bytes in all: the files themselves if they fit."""
-    left = sum(len(picture.png) for picture in pictures.values())
     room = room * 3 // 4 - 32 * len(pictures)  # base64 takes four bytes for three
-    found = {}
-    for name, picture in pictures.items():
-        kind, content = _within(picture.png, room * len(picture.png) // left)
-        room, left = room - len(content), left - len(picture.png)
+    found: dict[str, str] = {}
+    for name in sorted(pictures, key=lambda name: len(pictures[name].png)):
+        kind, content = _within(pictures[name].png, room // (len(pictures) - len(found)))
+        room -= len(content)
         found[name] = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
     return found
 
@@ -45,7 +44,7 @@ def _within(png: bytes, most: int) -> tuple[str, bytes]:
     if len(png) <= most:
         return "png", png
     image = Image.open(io.BytesIO(png)).convert("RGB")
-    for scale, quality in ((1.0, 70), (0.8, 55), (0.66, 45), (0.5, 35)):
+    for scale, quality in ((1.0, 70), (0.85, 60), (0.74, 50), (0.62, 40), (0.5, 35)):
         file, size = io.BytesIO(), (round(scale * image.width), round(scale * image.height))
         image.resize(size, Image.Resampling.LANCZOS).save(file, "WEBP", quality=quality, method=2)
         if file.tell() <= most:

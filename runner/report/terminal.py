@@ -1,15 +1,16 @@
 """The summary in a terminal. Every name goes through `Text`, so none is read as markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from textwrap import fill
 
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from runner.records import Record
 from runner.report import wording
 from runner.report.names import printable
-from runner.report.summary import Pair, by_task, progress, summarise
+from runner.report.summary import Pair, by_task, summarise
 
 
 def print_summary(records: Iterable[Record], console: Console | None = None) -> None:
@@ -21,7 +22,7 @@ def print_summary(records: Iterable[Record], console: Console | None = None) -> 
         console.print(_text(group[0].task, "bold"))
         console.print(_text(wording.yardsticks(facts)))
         if scored := [pair for pair in group if pair.scored]:
-            console.print(_table(scored))
+            console.print(*_table(scored, console.width), sep="\n")
         for pair in group:
             for mishap in wording.mishaps(pair):
                 console.print(_text(f"{pair.label}: {mishap}", "yellow"))
@@ -36,7 +37,8 @@ def print_summary(records: Iterable[Record], console: Console | None = None) -> 
             console.print(_text(f"{', '.join(labels)}: {scheme}"))
 
 
-def _table(pairs: Sequence[Pair]) -> Table:
+def _table(pairs: Sequence[Pair], width: int) -> Iterator[Text]:
+    """No figure is ever cut: a name or seeds that do not fit take a line of their own."""
     facts = pairs[0].facts
     columns = {
         "median": [wording.figure(facts, pair.median) for pair in pairs],
@@ -50,19 +52,32 @@ def _table(pairs: Sequence[Pair]) -> Table:
         del columns["95% interval"]
     if facts.threshold is None:
         del columns["solved"], columns["updates"]
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column(overflow="fold")
-    for heading in columns:
-        table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("each seed", style="dim", overflow="fold")
-    for pair, *cells in zip(pairs, *columns.values(), strict=True):
-        seeds = " ".join(wording.figure(facts, score).rjust(4) for score in pair.scores)
-        table.add_row(_text(pair.label, _colour(pair)), *cells, seeds)
-    return table
+    aligned = [_aligned(heading, *cells) for heading, cells in columns.items()]
+    head, *rows = ("  ".join(cells) for cells in zip(*aligned, strict=True))
+    seeds = [" ".join(wording.figure(facts, each).rjust(4) for each in p.scores) for p in pairs]
+    indent = max(0, min(max(cell_len(pair.label) for pair in pairs) + 2, width - len(head)))
+    beside = indent + len(head) + 2 + max(9, *map(len, seeds)) <= width
+    yield _text(" " * indent + head + "  each seed" * beside, "dim")
+    for pair, row, each_seed in zip(pairs, rows, seeds, strict=True):
+        label = _text(pair.label, "green" if pair.mostly_solved else "")
+        if label.cell_len + 2 > indent:
+            yield label
+            label = Text()
+        gap = " " * (indent - label.cell_len)
+        yield Text.assemble(label, gap, row, (f"  {each_seed}" * beside, "dim"))
+        if not beside:
+            margin = " " * indent
+            lines = fill(
+                each_seed,
+                width,
+                initial_indent=f"{margin}seeds: ",
+                subsequent_indent=margin + " " * 7,
+            )
+            yield Text(lines, "dim")
 
 
-def _colour(pair: Pair) -> str:
-    return "green" if pair.median is not None and progress(pair.facts, pair.median) >= 1 else ""
+def _aligned(*cells: str) -> list[str]:
+    return [cell.rjust(max(map(len, cells))) for cell in cells]
 
 
 def _text(words: str, style: str = "") -> Text:

@@ -7,10 +7,10 @@ from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
-from runner.records import Example
+from runner.records import Example, Record
 from runner.report import comparison, flow, wording
 from runner.report.charts.overview import shade
-from runner.report.summary import Pair, progress
+from runner.report.summary import Pair, grouped, progress
 from runner.report.verdicts import Evidence, Verdict, judge
 
 MOST_STEPS = 36
@@ -113,6 +113,11 @@ def steps(example: Example) -> list[Step]:
         part = [every[index] for index in run]
         shown += part if keep or len(part) < 3 else [Step(f"{len(part)} more", gap=True)]
     return shown
+
+
+def runs_by_label(pairs: Sequence[Pair]) -> dict[str, list[Record]]:
+    rows = grouped(pairs, lambda pair: pair.label)
+    return {label: [run for pair in row for run in pair.runs] for label, row in rows.items()}
 
 
 def contests(pairs: Sequence[Pair]) -> dict[str, list[list[comparison.Comparison | None]]]:

@@ -36,9 +36,19 @@ def run(test=1.0, *, validation=None, train=None, loss=0.1, facts=ACCURACY, outc
         clipped_share=0.25,
     )
     usual = {
-        **{"task": "recall[delay=19]", "architecture": "rnn", "seed": 0, "lr": 0.003},
-        **{"optimizer": "adam", "clip": 1.0, "truncate": None, "batch": 32, "budget": 200},
-        **{"examples": None, "early_stop": True, "engine_choice": "auto", "device": "cpu"},
+        "task": "recall[delay=19]",
+        "architecture": "rnn",
+        "seed": 0,
+        "lr": 0.003,
+        "optimizer": "adam",
+        "clip": 1.0,
+        "truncate": None,
+        "batch": 32,
+        "budget": 200,
+        "examples": None,
+        "early_stop": True,
+        "engine_choice": "auto",
+        "device": "cpu",
     } | fields
     key = repr(list(usual.values()))
     return Record(key, facts=facts, outcome=replace(figures, **outcome or {}), **usual)

@@ -21,16 +21,23 @@ from runner.report.style import (
 )
 from runner.report.summary import Pair, by_task, grouped, progress
 
-SHADE_STOPS = ("#f4f1ea", "#b9d9d6", "#6fb1c2", "#14527d")
-SHADES = LinearSegmentedColormap.from_list("progress", SHADE_STOPS)
+RAMP, SOLVED = ("#f4f1ea", "#b9d9d6", "#66aac4"), "#14527d"
+"""From the baseline up to solved, which is a clear step darker than almost solved."""
+SHADES = LinearSegmentedColormap.from_list("progress", RAMP).with_extremes(over=SOLVED)
 
 
 def shade(pair: Pair) -> tuple[str, str]:
     """The background and the ink of a pair's cell in the grid."""
     if pair.median is None:
         return "#ffffff", MUTED
-    way = float(np.clip(progress(pair.facts, pair.median), 0, 1))
-    return to_hex(SHADES(way)), "#ffffff" if way > 0.85 else INK
+    return to_hex(SHADES(_way(pair))), "#ffffff" if _way(pair) > 1 else INK
+
+
+def _way(pair: Pair) -> float:
+    if pair.median is None:
+        return np.nan
+    way = progress(pair.facts, pair.median)
+    return 2.0 if way >= 1 else way
 
 
 @styled
@@ -48,8 +55,7 @@ def grid(pairs: Sequence[Pair]) -> Chart:
     for y, group in enumerate(tasks.values()):
         for pair in group:
             x = labels.index(pair.label)
-            if pair.median is not None:
-                ways[y, x] = progress(pair.facts, pair.median)
+            ways[y, x] = _way(pair)
             lines = [(wording.median(pair, unit=True), -0.12, 10), (wording.tally(pair), 0.24, 7)]
             for words, drop, points in lines:
                 place: Any = {"ha": "center", "va": "center", "in_layout": False}
@@ -65,7 +71,16 @@ def grid(pairs: Sequence[Pair]) -> Chart:
     axes.grid(False)
     axes.set_frame_on(False)
     width = min(0.7, 3 / (0.9 * len(labels)))
-    bar = chart.colorbar(cells, location="bottom", shrink=width, aspect=28, pad=0.1 / size[1])
+    bar = chart.colorbar(
+        cells,
+        location="bottom",
+        shrink=width,
+        aspect=28,
+        pad=0.1 / size[1],
+        extend="max",
+        extendrect=True,
+        extendfrac=0.1,
+    )
     bar.set_ticks([0, 1], labels=["baseline", goal(pairs)])
     bar.outline.set_visible(False)
     return chart

@@ -47,7 +47,9 @@ def scores(pairs: Sequence[Pair], looks: Looks) -> Chart:
     """Every seed's test score, and what it took to solve the task."""
     facts, timed = pairs[0].facts, any(pair.solved for pair in pairs)
     labels = [wrap(pair.label, 30) for pair in pairs]
-    row = 0.16 + 0.12 * max(len(label.splitlines()) for label in labels)
+    row = (0.16 if len(pairs) <= CROWD else 0.1) + 0.12 * max(
+        len(label.splitlines()) for label in labels
+    )
     size = (WIDTH if timed else 6.5, 1.25 + row * max(len(pairs), 2))
     note = "a mark per seed; black: the median"
     note += " and its 95% interval" * any(pair.interval for pair in pairs)
