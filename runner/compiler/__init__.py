@@ -7,5 +7,6 @@ schedule     order and fusion
 buffers      registers, scratch memory and the tape
 emit         LLVM IR (with frame, groups, products, ports, functions, code)
 program      the code, bound to arrays
-verify       the comparison with torch
+verify       the comparison with torch (with purity)
+compile      all of these in turn
 """

@@ -1,4 +1,4 @@
-"""Clipping and Adam's update in machine code: for a small network, torch.optim's call costs more."""
+"""Clipping and Adam in machine code: calling torch.optim costs more than a small update does."""
 
 import ctypes
 import math

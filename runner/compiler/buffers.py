@@ -42,7 +42,8 @@ class Plan:
         self.lanes, self.chunk = lanes, chunk
         self.sizes: dict[Region, int] = {"shared": 0, "scratch": 0, "tape": 0}
         """For the tape, of one step."""
-        self.following = {c.previous: c.next for loop in graph.loops for c in loop.carries}
+        carries = [c for loop in graph.loops for c in loop.carries if c.next in order.nodes]
+        self.following = {c.previous: c.next for c in carries}
         self.buffers: dict[Node, Buffer] = {}
         self.lane_sums: dict[Node, Buffer] = {}
         """For each total, its sum so far, lane by lane."""

@@ -1,15 +1,27 @@
 """The compiler from end to end."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import torch
 from torch import Tensor, nn
 
+from runner.compiler.buffers import Plan
+from runner.compiler.derivatives import differentiate
+from runner.compiler.emit import ENTRY, Emitter
 from runner.compiler.loops import Interface, Trace
 from runner.compiler.machine import Machine, host
-from runner.compiler.program import Kernel, kernel_for
+from runner.compiler.program import Kernel, Program
+from runner.compiler.purity import python_state, refuse_hooks, refuse_mixing
+from runner.compiler.schedule import schedule
 from runner.compiler.stages import Stage, UnsupportedError
-from runner.compiler.verify import python_state, refuse_hooks, refuse_mixing, verify
+from runner.compiler.verify import verify
+
+_CHUNK_LANES = 512
+"""Examples × steps in each sum of a weight's gradient: enough to hide adding up the lanes."""
+_MOST_IDLE_WORK = 2_000_000
+"""Weights × spare lanes, beyond which spare lanes cost more than torch's overhead does."""
+_MOST_KERNELS = 64
+_kernels: dict[Hashable, Kernel] = {}
 
 
 def weights_of(module: nn.Module) -> list[Tensor]:
@@ -18,18 +30,20 @@ def weights_of(module: nn.Module) -> list[Tensor]:
     return [*module.parameters(), *buffers]
 
 
+def pays(weights: int, batch: int) -> bool:
+    """Whether compiled code is the faster: not for a large network on a few examples."""
+    spare = -batch % host().width
+    return spare <= batch or weights * spare <= _MOST_IDLE_WORK
+
+
 def compile_stages(
-    stages: Sequence[Stage],
-    module: nn.Module,
-    interface: Interface,
-    batch: int,
-    machine: Machine | None = None,
-) -> tuple[Trace, Kernel]:
+    stages: Sequence[Stage], module: nn.Module, interface: Interface, batch: int
+) -> Program:
     """Verified machine code for stages that belong to `module`, or else UnsupportedError.
 
     It runs any length and batch size, and is fastest near `batch`.
     """
-    machine, weights = machine or host(), weights_of(module)
+    weights = weights_of(module)
     if not all(w.dtype == torch.float32 and w.is_cpu and w.is_contiguous() for w in weights):
         raise UnsupportedError("its weights are not all contiguous float32 on the CPU")
     refuse_hooks(module)
@@ -38,11 +52,27 @@ def compile_stages(
         trace = Trace(stages, weights, interface)
         if python_state(module) != before:
             raise UnsupportedError("it keeps state in Python attributes")
-        kernel = kernel_for(trace, machine, machine.lanes(batch))
+        kernel = _kernel(trace, host(), host().lanes(batch))
         # On one example, a cell that mixes examples can have the graph of one that does not.
         identity = (*map(type, module.modules()), *trace.operations)
         if identity not in kernel.verified:
-            refuse_mixing(stages, trace, next(iter(interface.inputs.values())).shape[1])
-            verify(stages, weights, trace, kernel)
+            refuse_mixing(stages, trace)
+            verify(stages, weights, Program(trace, kernel))
             kernel.verified.add(identity)
-    return trace, kernel
+    return Program(trace, kernel)
+
+
+def emit(trace: Trace, machine: Machine, lanes: int) -> Emitter:
+    results = differentiate(trace)
+    plan = Plan(trace.graph, results, schedule(trace.graph, results), lanes, _CHUNK_LANES // lanes)
+    return Emitter(plan, machine, trace.interface.inputs)
+
+
+def _kernel(trace: Trace, machine: Machine, lanes: int) -> Kernel:
+    if (key := (trace.signature(), machine, lanes)) not in _kernels:
+        if len(_kernels) >= _MOST_KERNELS:
+            del _kernels[next(iter(_kernels))]
+        emitted = emit(trace, machine, lanes)
+        function = machine.load(emitted.module, ENTRY)
+        _kernels[key] = Kernel(function, emitted.uses, emitted.plan.sizes, lanes)
+    return _kernels[key]

@@ -14,7 +14,7 @@ from torch import Tensor
 from runner.compiler.stages import UnsupportedError
 
 Operand: TypeAlias = Tensor | float
-Axes: TypeAlias = Sequence[int] | None
+Axes: TypeAlias = list[int] | None
 
 
 def _shifted(x: Tensor, dim: int) -> Tensor:

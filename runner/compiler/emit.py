@@ -1,7 +1,6 @@
 """A planned graph → an LLVM module, whose one entry point runs forward, backward or both."""
 
-from collections.abc import Callable, Iterator, Sequence
-from enum import IntEnum
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from llvmlite import ir
@@ -10,7 +9,7 @@ from runner.compiler import ports, products
 from runner.compiler.buffers import Plan
 from runner.compiler.code import FLOAT, INDEX, POINTER, Code, Value, vector
 from runner.compiler.derivatives import gradient_of
-from runner.compiler.frame import ARGUMENTS, Frame
+from runner.compiler.frame import ARGUMENTS, Frame, Mode, Use
 from runner.compiler.graph import SUMS, Loop, Node
 from runner.compiler.groups import emit_group
 from runner.compiler.loops import Port
@@ -18,71 +17,57 @@ from runner.compiler.machine import Machine
 
 FIRST_STATE, LAST_STATE = "first state", "last state"
 ENTRY = "run"
-"""run(table, shared, arena, arena stride, first row, rows, start, steps, skip, mode, count)
-
-Sums are divided by `count`. With an arena stride of 0, all groups of lanes share one tape.
-"""
-
-
-class Mode(IntEnum):
-    FORWARD = 1
-    BACKWARD = 2
-    RESUME = 4
-    """Read the first state, or else start from zeros."""
-    KEEP = 8
-    """Write the last state."""
-
-
-def emit(plan: Plan, machine: Machine, shifted: Sequence[str]) -> tuple[ir.Module, dict[str, int]]:
-    """The module, and the row of the table that each outside array has."""
-    return _Emitter(plan, machine, shifted).module()
+_ENTRY_ARGUMENTS = (
+    "table",
+    "shared",
+    "arena",
+    "first_row",
+    "rows",
+    "start",
+    "steps",
+    "skip",
+    "mode",
+    "count",
+)
 
 
-class _Emitter:
-    def __init__(self, plan: Plan, machine: Machine, shifted: Sequence[str]) -> None:
-        self.plan, self.machine, self.shifted = plan, machine, shifted
-        self.order, self.ir = plan.order, ir.Module()
-        self.slots: dict[str, int] = {}
+class Emitter:
+    """`inputs` names the arrays that hold more than the piece at hand."""
 
-    def module(self) -> tuple[ir.Module, dict[str, int]]:
-        code = Code(self.ir, ENTRY, [POINTER] * 3 + [INDEX] * 8)
-        table, shared, arena, stride, first_row, rows, start, steps, skip, mode, count = (
-            code.arguments
-        )
-        given = dict(
-            zip(
-                ARGUMENTS,
-                [table, shared, arena, first_row, start, rows, rows, steps, skip, mode],
-                strict=True,
-            )
-        )
-
-        def call(flag: Mode, *parts: Callable[[Frame], None], **changed: Value) -> None:
-            with code.when((mode & int(flag)) > 0):
-                for part in parts:
-                    frame = Frame(self.ir, self.plan, self.machine, self.slots)
-                    part(frame)
-                    frame.code.builder.ret_void()
-                    code.call(
-                        frame.code.function.name, ir.VoidType(), *{**given, **changed}.values()
-                    )
-
-        call(Mode.FORWARD, partial(self._prepare, backward=False))
-        call(Mode.BACKWARD, partial(self._prepare, backward=True))
-        with code.loop(0, rows, self.plan.lanes) as row:
-            group = {
-                "arena": arena + row / self.plan.lanes * stride,
+    def __init__(self, plan: Plan, machine: Machine, inputs: Collection[str]) -> None:
+        self.plan, self.order, self.machine, self.inputs = plan, plan.order, machine, inputs
+        self.module = ir.Module()
+        self.uses: dict[str, Use] = {}
+        self._code = code = Code(self.module, ENTRY, [POINTER] * 3 + [INDEX] * 7)
+        given = dict(zip(_ENTRY_ARGUMENTS, code.arguments, strict=True)) | {"row": code.index(0)}
+        passes = ((Mode.FORWARD, False), (Mode.BACKWARD, True))
+        for mode, backward in passes:
+            self._call(mode, given, partial(self._prepare, backward=backward))
+        group_size = (given["steps"] + 2) * plan.sizes["tape"] + plan.sizes["scratch"]
+        stride = ((given["mode"] & Mode.TAPE) > 0).select(group_size, 0)
+        with code.loop(0, given["rows"], plan.lanes) as row:
+            rows = (given["rows"] - row).at_most(plan.lanes)
+            group = given | {
+                "arena": given["arena"] + row / plan.lanes * stride,
                 "row": row,
-                "rows": (rows - row).at_most(self.plan.lanes),
+                "rows": rows,
             }
-            for flag, backward in ((Mode.FORWARD, False), (Mode.BACKWARD, True)):
+            for mode, backward in passes:
                 loops = [loop for loop in self.order.steps if loop.backward == backward]
-                sweeps = [partial(self._sweep, loop=loop) for loop in loops]
                 load, store = (partial(f, backward=backward) for f in (self._load, self._store))
-                call(flag, load, *sweeps, store, **group)
-        call(Mode.BACKWARD, self._finish, rows=count)
+                self._call(mode, group, load, *(partial(self._sweep, loop=x) for x in loops), store)
+        self._call(Mode.BACKWARD, given, self._finish)
         code.builder.ret_void()
-        return self.ir, self.slots
+
+    def _call(self, mode: int, given: dict[str, Value], *parts: Callable[[Frame], None]) -> None:
+        """Make each part a function of its own, since LLVM is slow on large ones."""
+        with self._code.when((given["mode"] & mode) > 0):
+            for part in parts:
+                frame = Frame(self.module, self.plan, self.machine, self.uses, mode)
+                part(frame)
+                frame.code.builder.ret_void()
+                arguments = (given[name] for name in ARGUMENTS)
+                self._code.call(frame.code.function.name, ir.VoidType(), *arguments)
 
     def _prepare(self, frame: Frame, backward: bool) -> None:
         for group in [] if backward else self.order.before:
@@ -103,61 +88,68 @@ class _Emitter:
                 (frame.start_of(node) + element).store(lanes.sum())
         for group in self.order.after:
             emit_group(frame, group)
-        scale = 1.0 / frame.given["rows"].cast("sitofp", FLOAT)
+        scale = 1.0 / frame.given["count"].cast("sitofp", FLOAT)
         for node, port in self.plan.results.sums:
             ports.store_sum(frame, node, port, scale)
 
     def _load(self, frame: Frame, backward: bool) -> None:
+        given = frame.given
         seeds = {gradient_of(port.array) for _, port in self.plan.results.outputs}
         for node in self.order.nodes:
             if node.op == "input" and (node.detail.array in seeds) == backward:
-                first = 0 if node in self.plan.read_early or backward else frame.given["skip"]
-                with frame.code.loop(first, frame.given["steps"]) as frame.step:
-                    shifted = node.detail.array in self.shifted
-                    ports.load(frame, node, node.detail, gradient=backward, shifted=shifted)
+                first = 0 if node in self.plan.read_early else given["skip"]
+                inside = node.detail.array in self.inputs
+                start, row = (given["start"], given["first_row"]) if inside else (0, 0)
+                with frame.code.loop(first, given["steps"]) as frame.step:
+                    ports.load(frame, node, node.detail, frame.step + start, row, gradient=backward)
 
     def _store(self, frame: Frame, backward: bool) -> None:
         results, given = self.plan.results, frame.given
-        for node, port in results.input_gradients if backward else results.outputs:
-            with frame.code.when(ports.is_bound(frame, port)):
+        with frame.only(0 if backward else Mode.OUTPUT):
+            for node, port in results.input_gradients if backward else results.outputs:
                 with frame.code.loop(given["skip"], given["steps"]) as frame.step:
-                    ports.store(frame, node, port)
+                    ports.store(frame, node, port, frame.step)
 
     def _sweep(self, frame: Frame, loop: Loop) -> None:
         code, steps = frame.code, frame.given["steps"]
         first = frame.given["skip"] if loop.late else code.index(0)
-        if loop.late:
-            for node in self.order.nodes:
-                if node.loop is loop and node.varying and node in self.plan.read_early:
-                    with code.loop(0, first) as step:
-                        frame.fill(frame.start_of(node, step), node.size * frame.lanes)
+        for node in self.order.nodes if loop.late else []:
+            if node.loop is loop and node.varying and node in self.plan.read_early:
+                with code.loop(0, first) as step:
+                    frame.fill(frame.start_of(node, step), node.size * frame.lanes)
         frame.step = steps if loop.reverse else code.index(-1)
-        self._first_state(frame, loop)
+        self._load_state(frame, loop)
         for low, high in self._chunks(code, loop, first, steps):
-            with code.loop(
-                *((high - 1, low - 1, -1) if loop.reverse else (low, high, 1))
-            ) as frame.step:
+            direction = (high - 1, low - 1, -1) if loop.reverse else (low, high, 1)
+            with code.loop(*direction) as frame.step:
                 for group in self.order.steps[loop]:
                     emit_group(frame, group)
             for node in self.order.deferred[loop]:
                 products.outer(frame, node, low, high)
         frame.step = code.index(0) if loop.reverse else steps - 1
-        array = gradient_of(FIRST_STATE) if loop.backward else LAST_STATE
-        for node, column in self._carried(loop):
-            if column is not None:
-                with code.when(frame.has(Mode.RESUME if loop.backward else Mode.KEEP)):
-                    ports.store(frame, node, Port(array, column))
+        self._store_state(frame, loop)
 
     def _carried(self, loop: Loop) -> list[tuple[Node, int | None]]:
-        return [(c.next, c.column) for c in loop.carries if c.next in self.plan.buffers]
+        return [(c.next, c.column) for c in loop.carries if c.previous in self.plan.following]
 
-    def _first_state(self, frame: Frame, loop: Loop) -> None:
-        array = gradient_of(LAST_STATE) if loop.backward else FIRST_STATE
+    def _load_state(self, frame: Frame, loop: Loop) -> None:
+        array, flag = (
+            (gradient_of(LAST_STATE), Mode.KEEP) if loop.backward else (FIRST_STATE, Mode.RESUME)
+        )
         for node, column in self._carried(loop):
             frame.fill(frame.start_of(node), node.size * frame.lanes)
             if column is not None:
-                with frame.code.when(frame.has(Mode.KEEP if loop.backward else Mode.RESUME)):
-                    ports.load(frame, node, Port(array, column), gradient=loop.backward)
+                with frame.only(flag):
+                    ports.load(frame, node, Port(array, column), None, gradient=loop.backward)
+
+    def _store_state(self, frame: Frame, loop: Loop) -> None:
+        array, flag = (
+            (gradient_of(FIRST_STATE), Mode.RESUME) if loop.backward else (LAST_STATE, Mode.KEEP)
+        )
+        for node, column in self._carried(loop):
+            if column is not None:
+                with frame.only(flag):
+                    ports.store(frame, node, Port(array, column), None)
 
     def _chunks(
         self, code: Code, loop: Loop, first: Value, steps: Value

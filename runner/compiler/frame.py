@@ -1,7 +1,9 @@
-"""One generated function's view of its arguments and of the planned buffers."""
+"""One generated function's view of its arguments, the outside arrays and the planned buffers."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Final
 
 from llvmlite import ir
 
@@ -22,7 +24,35 @@ ARGUMENTS = {
     "steps": INDEX,
     "skip": INDEX,
     "mode": INDEX,
+    "count": INDEX,  # what sums are divided by
 }
+
+
+class Mode:
+    """What a call does, as bits. Plain integers: an enum's arithmetic would show in a profile."""
+
+    FORWARD: Final = 1
+    BACKWARD: Final = 2
+    RESUME: Final = 4
+    """Read the first state, or else start from zeros."""
+    KEEP: Final = 8
+    """Write the last state."""
+    OUTPUT: Final = 16
+    """Write the output sequences."""
+    TAPE: Final = 32
+    """Give each group of lanes its own tape, for a backward call to come."""
+
+
+@dataclass
+class Use:
+    """How the code uses an outside array, so that the array can be checked before a call."""
+
+    slot: int
+    mode: int
+    """The bits of the calls that touch it."""
+    width: int = 0
+    """Features of each example; 0 for an array that has no examples."""
+    timed: bool = False
 
 
 def place(layout: Layout, indices: Sequence[Index]) -> Index:
@@ -30,27 +60,40 @@ def place(layout: Layout, indices: Sequence[Index]) -> Index:
     return sum((index * stride for index, stride in terms if stride), layout.offset)
 
 
+def matrix_index(sizes: Sequence[int], *indices: Index) -> list[Index]:
+    """The indices of a node that stands for a matrix of these sizes, less its axes of size 1."""
+    return [index for index, size in zip(indices, sizes, strict=True) if size != 1]
+
+
 class Frame:
-    def __init__(self, module: ir.Module, plan: Plan, machine: Machine, slots: dict[str, int]):
+    def __init__(
+        self, module: ir.Module, plan: Plan, machine: Machine, uses: dict[str, Use], mode: int
+    ):
         self.code = Code(module, module.get_unique_name("part"), list(ARGUMENTS.values()))
-        self.plan, self.machine, self.slots = plan, machine, slots
+        self.plan, self.machine, self.lanes = plan, machine, plan.lanes
         self.given = dict(zip(ARGUMENTS, self.code.arguments, strict=True))
-        self.lanes = plan.lanes
         self.step: Index = 0
         """The time step that reads and writes refer to."""
-        self._arrays: dict[str, tuple[Value, Value, Value]] = {}
+        self._uses, self._mode = uses, mode
+        self._arrays: dict[str, list[Value]] = {}
 
-    def array(self, name: str) -> tuple[Value, Value, Value]:
+    @contextmanager
+    def only(self, flag: int) -> Iterator[None]:
+        """Code for the calls whose mode has this bit."""
+        outer, self._mode = self._mode, self._mode | flag
+        with self.code.when((self.given["mode"] & flag).compare("==", flag)):
+            yield
+        self._mode = outer
+
+    def array(self, name: str, width: int = 0, *, timed: bool = False) -> list[Value]:
         """An outside array's address, step stride and row stride."""
+        use = self._uses.setdefault(name, Use(len(self._uses), self._mode, timed=timed))
+        use.mode, use.width = use.mode & self._mode, max(use.width, width)
         if name not in self._arrays:
-            entry = 6 * self.slots.setdefault(name, len(self.slots))
             with self.code.builder.goto_entry_block():
-                table = self.given["table"] + entry
-                self._arrays[name] = (
-                    table.load(POINTER),
-                    (table + 2).load(INDEX),
-                    (table + 4).load(INDEX),
-                )
+                entry = self.given["table"] + 6 * use.slot
+                kinds = enumerate([POINTER, INDEX, INDEX])
+                self._arrays[name] = [(entry + 2 * index).load(kind) for index, kind in kinds]
         return self._arrays[name]
 
     def pointer(self, buffer: Buffer, step: Index = 0) -> Value:
@@ -59,21 +102,18 @@ class Frame:
         if buffer.region == "scratch":
             turn = (step & buffer.period - 1) * buffer.stride if buffer.period > 1 else 0
             return self.given["arena"] + turn + buffer.offset
-        sizes = self.plan.sizes  # the tape has a step before the first, for the first state
-        return (
-            self.given["arena"]
-            + step * sizes["tape"]
-            + (sizes["scratch"] + sizes["tape"] + buffer.offset)
-        )
+        # The tape has a place before step 0, for the first state.
+        scratch, stride = self.plan.sizes["scratch"], self.plan.sizes["tape"]
+        return self.given["arena"] + step * stride + (scratch + stride + buffer.offset)
 
     def start_of(self, node: Node, step: Index | None = None) -> Value:
         """The address of a stored node's first element."""
         step = self.step if step is None else step
         if node.op == "weight":
             return self.array(f"weight {node.detail}")[0]
-        if node.op == "previous":
-            assert node.loop
-            node, step = self.plan.following[node], step + (1 if node.loop.reverse else -1)
+        if node.loop and node.op == "previous":
+            step += 1 if node.loop.reverse else -1
+            node = self.plan.following[node]
         return self.pointer(self.plan.buffers[node], step)
 
     def address(self, node: Node, indices: Sequence[Index], layout: Layout | None = None) -> Value:
@@ -95,11 +135,3 @@ class Frame:
         """Set `size` floats, and the rest of their last cache line."""
         for start, _ in self.code.tiles(size + -size % 16, 16):
             (pointer + start).store(self.code.constant(value, vector(16)))
-
-    def has(self, flag: Any) -> Value:
-        return (self.given["mode"] & int(flag)) > 0
-
-
-def matrix_index(sizes: Sequence[int], *indices: Index) -> list[Index]:
-    """The indices of a node that stands for a matrix of these sizes, less its axes of size 1."""
-    return [index for index, size in zip(indices, sizes, strict=True) if size != 1]

@@ -34,6 +34,12 @@ class Interface:
     the outputs and the last state, and also gets those of the first state and of `sensitive`."""
     sensitive: tuple[str, ...] = ()
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """Steps and rows of the example."""
+        steps, rows = next(iter(self.inputs.values())).shape[:2]
+        return steps, rows
+
 
 class Trace:
     """The forward graph of some stages."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from runner.compiler.graph import Graph, Node
-from runner.compiler.layout import Layout, Shape, dense_strides, squeezed
+from runner.compiler.layout import Layout, Shape, dense_strides
 from runner.compiler.stages import UnsupportedError
 
 Operand: TypeAlias = Tensor | float
@@ -21,7 +21,7 @@ class Reader(Protocol):
 
 
 class Lowering:
-    """One call of an operation, whose result has `shape`. Each rule is named after its operation."""
+    """One call of an operation, whose result has `shape`. `RULES` gives the method for each."""
 
     def __init__(self, graph: Graph, read: Reader, result: Tensor, call: Callable[..., Any]):
         self.graph, self.read, self.call = graph, read, call
@@ -72,15 +72,19 @@ class Lowering:
         return self.graph.scatter(self.shape, parts)
 
     def mm(self, left: Tensor, right: Tensor, start: Operand = 0.0) -> Node:
-        (m, k), n, graph = left.shape, right.shape[1], self.graph
-        a, b = self.read(left), self.read(right)
-        first = self.read(start, (m, n)) if isinstance(start, Tensor) else graph.const(0, (m, n))
+        (m, k), n = left.shape, right.shape[1]
+        first = self._get(start) if isinstance(start, Tensor) else self.graph.const(0, (m, n))
+        return self._multiply(self.read(left), self.read(right), first, (m, n, k))
+
+    def _multiply(self, a: Node, b: Node, start: Node, sizes: tuple[int, int, int]) -> Node:
+        """start (m, n) + a (m, k) · b (k, n)."""
+        (m, n, k), graph = sizes, self.graph
         if a.varying and not b.varying:
-            return graph.product(a, graph.transposed(b, k, n), first, (m, n, k))
+            return graph.product(a, graph.transposed(b, k, n), start, sizes)
         if b.varying and not a.varying:
-            x, first = graph.transposed(b, k, n), graph.transposed(first, m, n)
-            return graph.transposed(graph.product(x, a, first, (n, m, k)), n, m)
-        return graph.map("add", first, self._contract(a, b, (1, m, n, k)))
+            x, start = graph.transposed(b, k, n), graph.transposed(start, m, n)
+            return graph.transposed(graph.product(x, a, start, (n, m, k)), n, m)
+        return graph.map("add", start, self._contract(a, b, (1, *sizes)))
 
     def addmm(
         self, start: Tensor, left: Tensor, right: Tensor, beta: float = 1, alpha: float = 1
@@ -95,11 +99,13 @@ class Lowering:
         a, b = self.read(left), self.read(right)
         if a.varying == b.varying or heads > 16:
             return self._contract(a, b, (heads, m, n, k))
-        parts = [
-            (self.mm(_head(left, head), _head(right, head)), Layout.dense((m, n), head * m * n))
-            for head in range(heads)
-        ]
-        return self.graph.scatter(self.shape, parts)
+        graph, parts = self.graph, []
+        for head in range(heads):
+            x = graph.view(a, Layout.dense((m, k), head * m * k))
+            y = graph.view(b, Layout.dense((k, n), head * k * n))
+            part = self._multiply(x, y, graph.const(0, (m, n)), (m, n, k))
+            parts.append((part, Layout.dense((m, n), head * m * n)))
+        return graph.scatter(self.shape, parts)
 
     def _contract(self, a: Node, b: Node, sizes: Shape) -> Node:
         """Products of matrices that both vary, or neither: every term, then the sums."""
@@ -122,7 +128,7 @@ class Lowering:
         return self.graph.lookup(row, weight, (len(table), table.shape[1]))
 
     def rearrange(self, x: Tensor, *args: Any, **kwargs: Any) -> Node:
-        """Any fixed choice of elements: a view where it is one, or else a product with 0s and 1s."""
+        """A fixed choice of elements: a view where it is one, or else a product with 0s and 1s."""
         for index in args[0] if isinstance(args[0], list) else args:
             if isinstance(index, Tensor) and self.read(index).varying:
                 raise UnsupportedError("it indexes with values computed from the data")
@@ -130,16 +136,12 @@ class Lowering:
         graph, node = self.graph, self.read(x)
         if layout := Layout.factor(chosen):
             return graph.view(graph.view(node, layout), Layout.dense(self.shape))
-        if not node.varying or chosen.size * x.numel() > _LARGEST_SELECTION:
-            raise UnsupportedError("it indexes a weight or a large tensor irregularly")
-        matrix = torch.tensor(chosen.reshape(-1, 1) == np.arange(x.numel()))
+        if chosen.size * x.numel() > _LARGEST_SELECTION:
+            raise UnsupportedError("it indexes a large tensor irregularly")
+        matrix = self.read(torch.tensor(np.arange(x.numel())[:, None] == chosen.ravel()))
         flat, zeros = graph.view(node, Layout.dense((x.numel(),))), graph.const(0, (chosen.size,))
-        picked = graph.product(flat, self.read(matrix), zeros, (1, chosen.size, x.numel()))
-        return graph.view(picked, Layout.dense(squeezed(self.shape)))
-
-
-def _head(tensor: Tensor, head: int) -> Tensor:
-    return tensor.detach()[head].requires_grad_(tensor.requires_grad)
+        picked = self._multiply(flat, matrix, zeros, (1, chosen.size, x.numel()))
+        return graph.view(picked, Layout.dense(self.shape))
 
 
 _SAME_NAME = (

@@ -41,13 +41,15 @@ class Memory:
         self.weights = list(weights)
         """The given weights, then the constant tensors that the steps turn out to read."""
         self._given = len(self.weights)
-        self._shared = {_key(weight) for weight in weights}
+        self._sharing: dict[int, list[int]] = {}
+        for index, weight in enumerate(weights):
+            self._sharing.setdefault(_key(weight), []).append(index)
         self._storages: dict[int, _Storage] = {}
         self._fresh: dict[int, Tensor] = {}  # kept alive, so that no address is used twice
         self._bound: list[Tensor] = []
 
     def is_constant(self, tensor: Tensor) -> bool:
-        return _key(tensor) not in self._storages and _key(tensor) not in self._shared
+        return _key(tensor) not in self._storages and _key(tensor) not in self._sharing
 
     def is_fresh(self, tensor: Tensor) -> bool:
         return _key(tensor) in self._fresh
@@ -65,10 +67,10 @@ class Memory:
         layout, key = layout_of(tensor, shape), _key(tensor)
         if key in self._storages:
             return self._read(self._storages[key], layout)
-        for index, weight in enumerate(self.weights[: self._given] if key in self._shared else []):
-            if 0 <= (offset := layout.offset - int(weight.storage_offset())) < weight.numel():
-                if _key(weight) == key:
-                    return self.graph.view(self._weight(index), layout._replace(offset=offset))
+        for index in self._sharing.get(key, ()):
+            offset = layout.offset - int(self.weights[index].storage_offset())
+            if 0 <= offset < self.weights[index].numel():
+                return self.graph.view(self._weight(index), layout._replace(offset=offset))
         values = tensor.detach().float().clone(memory_format=torch.contiguous_format)
         return self.graph.view(self._constant(values), layout_of(values, shape))
 

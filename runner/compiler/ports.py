@@ -1,46 +1,50 @@
-"""Moving values between outside arrays, one row per example, and the lanes."""
+"""Moving values between outside arrays, which have one row per example, and the lanes."""
 
-from runner.compiler.code import INDEX, Index, Value, vector
+from runner.compiler.code import Index, Value, vector
 from runner.compiler.frame import Frame, place
 from runner.compiler.graph import Node
 from runner.compiler.layout import Layout
 from runner.compiler.loops import Port
 
 
-def _row(frame: Frame, port: Port, step: Index, row: Value) -> Value:
-    address, step_stride, row_stride = frame.array(port.array)
-    return address + step_stride * step + row_stride * (frame.given["row"] + row) + port.column
+def _row(frame: Frame, node: Node, port: Port, step: Index | None, row: Value) -> Value:
+    width = port.column + node.size
+    address, step_stride, row_stride = frame.array(port.array, width, timed=step is not None)
+    row_start = address + row_stride * (frame.given["row"] + row) + port.column
+    return row_start if step is None else row_start + step_stride * step
 
 
-def is_bound(frame: Frame, port: Port) -> Value:
-    return frame.array(port.array)[0].cast("ptrtoint", INDEX).compare("!=", 0)
-
-
-def load(frame: Frame, node: Node, port: Port, *, gradient: bool, shifted: bool = False) -> None:
-    """Fill the lanes at the frame's step. `shifted` arrays hold more than the piece at hand.
+def load(
+    frame: Frame,
+    node: Node,
+    port: Port,
+    step: Index | None,
+    first_row: Index = 0,
+    *,
+    gradient: bool,
+) -> None:
+    """Fill the lanes at the frame's step from an array's `step`, which is None for a state.
 
     Spare lanes repeat the last example, so that they are as finite as it is; their gradient is 0.
     """
-    code, given, target = frame.code, frame.given, frame.start_of(node)
-    step, first = (frame.step + given["start"], given["first_row"]) if shifted else (frame.step, 0)
+    code, rows, target = frame.code, frame.given["rows"], frame.start_of(node)
     if gradient:
         frame.fill(target, node.size * frame.lanes)
-    with code.loop(0, given["rows"] if gradient else frame.lanes) as lane:
-        source = _row(frame, port, step, lane.at_most(given["rows"] - 1) + first)
+    with code.loop(0, rows if gradient else frame.lanes) as lane:
+        source = _row(frame, node, port, step, lane.at_most(rows - 1) + first_row)
         for (element,) in code.each([node.size]):
             (target + element * frame.lanes + lane).store((source + element).load())
 
 
-def store(frame: Frame, node: Node, port: Port) -> None:
+def store(frame: Frame, node: Node, port: Port, step: Index | None) -> None:
     """Copy out the real examples at the frame's step."""
     with frame.code.loop(0, frame.given["rows"]) as lane:
-        target = _row(frame, port, frame.step, lane)
+        target = _row(frame, node, port, step, lane)
         for indices in frame.code.each(node.shape):
-            value = (
-                (frame.address(node, indices) + lane).load()
-                if node.varying
-                else frame.read(node, indices, 1)
-            )
+            if node.varying:
+                value = (frame.address(node, indices) + lane).load()
+            else:
+                value = frame.read(node, indices, 1)
             (target + place(Layout.dense(node.shape), indices)).store(value)
 
 
@@ -53,6 +57,5 @@ def store_sum(frame: Frame, node: Node, port: Port, scale: Value) -> None:
             (target + start).store((source + start).load(vector(size)) * scale.splat(size))
         return
     for indices in frame.code.each(node.shape):
-        (target + place(Layout.dense(node.shape), indices)).store(
-            frame.read(node, indices, 1) * scale
-        )
+        value = frame.read(node, indices, 1) * scale
+        (target + place(Layout.dense(node.shape), indices)).store(value)

@@ -58,7 +58,7 @@ def product(frame: Frame, node: Node) -> None:
 
 
 def outer(frame: Frame, node: Node, first_step: Value, end_step: Value) -> None:
-    """Add some steps' share of a weight's gradient. A tile is a block of dot products over lanes."""
+    """Add some steps' share of a weight's gradient. A tile is a block of dot products."""
     (m, n, k), (left, right), code = node.detail, node.args, frame.code
     width = frame.machine.width
     kind, result = vector(width), frame.start_of(node)

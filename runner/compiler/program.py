@@ -1,24 +1,19 @@
-"""Compiled stages, ready to run on numpy arrays."""
+"""Machine code, bound to numpy arrays. Every size is checked here, before it is used there."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from runner.compiler.buffers import Plan, Region
-from runner.compiler.derivatives import differentiate, gradient_of
-from runner.compiler.emit import ENTRY, FIRST_STATE, LAST_STATE, Mode, emit
+from runner.compiler.buffers import Region
+from runner.compiler.derivatives import gradient_of
+from runner.compiler.frame import Mode, Use
 from runner.compiler.loops import Trace
-from runner.compiler.machine import Machine
-from runner.compiler.schedule import schedule
 
 Floats = NDArray[np.float32]
-_CHUNK_LANES = 512
-"""Examples × steps in each sum of a weight's gradient: long enough to hide adding up the lanes."""
-_MOST_KERNELS = 64
 
 
 @dataclass(frozen=True)
@@ -26,29 +21,10 @@ class Kernel:
     """Machine code for one graph. It holds no weights, so runs and seeds share it."""
 
     function: Callable[..., None]
-    slots: dict[str, int]
+    uses: dict[str, Use]
     sizes: dict[Region, int]
     lanes: int
-    verified: set[Hashable]
-
-
-_kernels: dict[Hashable, Kernel] = {}
-
-
-def plan_for(trace: Trace, lanes: int) -> Plan:
-    results = differentiate(trace)
-    return Plan(trace.graph, results, schedule(trace.graph, results), lanes, _CHUNK_LANES // lanes)
-
-
-def kernel_for(trace: Trace, machine: Machine, lanes: int) -> Kernel:
-    key = (trace.signature(), machine, lanes)
-    if key not in _kernels:
-        if len(_kernels) >= _MOST_KERNELS:
-            del _kernels[next(iter(_kernels))]
-        plan = plan_for(trace, lanes)
-        module, slots = emit(plan, machine, list(trace.interface.inputs))
-        _kernels[key] = Kernel(machine.load(module, ENTRY), slots, plan.sizes, lanes, set())
-    return _kernels[key]
+    verified: set[Hashable] = field(default_factory=set)
 
 
 def _aligned(size: int) -> Floats:
@@ -57,58 +33,52 @@ def _aligned(size: int) -> Floats:
 
 
 class Program:
-    """A kernel with its own memory and the arrays bound to it. Every shape is checked here."""
+    """A kernel with memory of its own."""
 
-    def __init__(self, trace: Trace, kernel: Kernel, *, keeps_tape: bool = False) -> None:
-        self.trace, self.kernel, self._keeps_tape = trace, kernel, keeps_tape
-        self._table = np.zeros((len(kernel.slots), 3), np.int64)
-        self._shared, self._arena = _aligned(kernel.sizes["shared"]), _aligned(0)
-        self._addresses = (self._table.ctypes.data, self._shared.ctypes.data, 0, 0)
-        self._room = (0, 0)
-        self._bound: dict[str, Any] = {}
-        self._checked: set[tuple[int, ...]] = set()
-        self._widths = {name: node.size for name, node in trace.sequences.items()}
-        self._widths |= dict.fromkeys((FIRST_STATE, LAST_STATE), trace.state_size)
-        self._widths |= {gradient_of(name): width for name, width in self._widths.items()}
+    def __init__(self, trace: Trace, kernel: Kernel) -> None:
+        self.trace, self.kernel = trace, kernel
         self.noise_widths = {kind: column + size for kind, column, size in trace.noises.values()}
-        self._widths |= self.noise_widths
         self.totals = np.zeros(len(trace.interface.objectives), np.float32)
+        self._table = np.zeros((len(kernel.uses), 3), np.int64)
+        self._shared, self._arena = _aligned(kernel.sizes["shared"]), _aligned(0)
+        self._addresses = (self._table.ctypes.data, self._shared.ctypes.data, 0)
+        self._bound: dict[str, Any] = {}
+        self._room: dict[tuple[int, int, int], tuple[float, float]] = {}
+        """For each checked mode, rows and steps: the last row and step to start at."""
         self._point("totals", self.totals, self.totals.ctypes.data)
 
-    def bind_weights(self, weights: Sequence[Tensor], gradients: Sequence[Tensor | None]) -> None:
-        """The weights in the order that they were traced in, and where their gradients go."""
-        traced = self.trace.weights
-        for index, weight in enumerate([*weights, *traced[len(weights) :]]):
-            self._bind_tensor(f"weight {index}", weight, traced[index])
+    def bind_weights(self, weights: Sequence[Tensor]) -> None:
+        """In the order in which they were traced."""
+        for index, weight in enumerate([*weights, *self.trace.weights[len(weights) :]]):
+            self._bind_tensor(f"weight {index}", weight, index)
+
+    def bind_gradients(self, gradients: Sequence[Tensor | None]) -> None:
+        """Where the weights' gradients are to be written."""
         for index, gradient in enumerate(gradients):
             if gradient is not None:
-                self._bind_tensor(gradient_of(f"weight {index}"), gradient, traced[index])
+                self._bind_tensor(gradient_of(f"weight {index}"), gradient, index)
 
-    def _bind_tensor(self, name: str, tensor: Tensor, like: Tensor) -> None:
+    def _bind_tensor(self, name: str, tensor: Tensor, index: int) -> None:
+        like = self.trace.weights[index]
         fits = (tensor.shape, tensor.dtype) == (like.shape, like.dtype)
         if not (fits and tensor.is_cpu and tensor.is_contiguous()):
             raise ValueError(f"{name} is not as it was when the cell was compiled")
         self._point(name, tensor.detach(), tensor.data_ptr())
 
-    def bind(self, name: str, array: Floats | None) -> None:
-        """A sequence (time, batch, ...), or a state (1, batch, size); None for an unwanted one."""
-        if array is None:
-            self._point(name, None, 0)
-            return
-        one = array[:1, :1]
-        if (
-            array.dtype != np.float32
-            or one.size != self._widths[name]
-            or not one.flags.c_contiguous
-        ):
-            raise ValueError(f"{name} must be float32, with {self._widths[name]} adjacent features")
-        step_stride = array.strides[0] // 4 if len(array) > 1 else 0
-        self._point(name, array, array.ctypes.data, step_stride, array.strides[1] // 4)
+    def bind(self, name: str, array: Floats) -> None:
+        """A sequence, (time, batch, ...), or a state, (1, batch, size)."""
+        if use := self.kernel.uses.get(name):
+            one = array[:1, :1]
+            if array.dtype != np.float32 or one.size < use.width or not one.flags.c_contiguous:
+                raise ValueError(f"{name} must be float32, with {use.width} adjacent features")
+            self._point(
+                name, array, array.ctypes.data, array.strides[0] // 4, array.strides[1] // 4
+            )
 
-    def _point(self, name: str, owner: Any, address: int, *strides: int) -> None:
-        if (slot := self.kernel.slots.get(name)) is not None:
-            self._bound[name], self._table[slot] = owner, (address, *(strides or (0, 0)))
-            self._checked.clear()
+    def _point(self, name: str, owner: object, address: int, step: int = 0, row: int = 0) -> None:
+        if use := self.kernel.uses.get(name):
+            self._bound[name], self._table[use.slot] = owner, (address, step, row)
+            self._room.clear()
 
     def draw_noise(self, rng: np.random.Generator, steps: int, rows: int) -> None:
         for kind, width in self.noise_widths.items():
@@ -118,46 +88,32 @@ class Program:
     def run(
         self, mode: int, row: int, rows: int, start: int, steps: int, skip: int, count: int
     ) -> None:
-        """Work on a rectangle of the inputs. All other arrays start at its corner."""
-        if (mode, rows, steps) not in self._checked:
-            self._prepare(mode, rows, steps)
-        most_steps, most_rows = self._extent
-        if not (
-            0 <= row <= most_rows - rows and 0 <= start <= most_steps - steps and 0 <= skip < steps
-        ):
+        """Work on a rectangle of the inputs, at whose corner all other arrays start.
+
+        Gradients and totals are divided by `count`.
+        """
+        last_row, last_start = self._room.get((mode, rows, steps)) or self._check(mode, rows, steps)
+        if not (0 <= row <= last_row and 0 <= start <= last_start and 0 <= skip < steps):
             raise IndexError("the piece lies outside the inputs")
         self.kernel.function(*self._addresses, row, rows, start, steps, skip, mode, count)
 
-    def _prepare(self, mode: int, rows: int, steps: int) -> None:
-        inputs = [
-            self._bound[name].shape[:2]
-            for name in self.trace.interface.inputs
-            if name in self._bound
-        ]
-        self._extent = tuple(map(min, zip(*inputs, strict=True))) or (2**62, 2**62)
-        for name in self.kernel.slots:
-            if (array := self._bound.get(name)) is None:
-                if self._needs(name, mode):
-                    raise ValueError(f"{name} is not bound")
-            elif name in self._widths and self._needs(name, mode | Mode.BACKWARD, optional=True):
-                if array.shape[1] < rows or len(array) < (
-                    1 if name.rstrip(")").endswith("state") else steps
-                ):
+    def _check(self, mode: int, rows: int, steps: int) -> tuple[float, float]:
+        last_row = last_start = np.inf
+        for name, use in self.kernel.uses.items():
+            if mode & use.mode != use.mode:
+                continue
+            if name not in self._bound:
+                raise ValueError(f"{name} is not bound")
+            if use.width:
+                has_steps, has_rows = self._bound[name].shape[:2]
+                if has_rows < rows or (use.timed and has_steps < steps):
                     raise ValueError(f"{name} is too small for {steps} steps of {rows} examples")
-        sizes, groups = self.kernel.sizes, -(-rows // self.kernel.lanes) if self._keeps_tape else 1
-        if steps > self._room[0] or groups > self._room[1]:
-            group_size = sizes["scratch"] + (steps + 2) * sizes["tape"]
-            self._arena, self._room = _aligned(groups * group_size), (steps, groups)
-            stride = group_size if self._keeps_tape else 0
-            self._addresses = (*self._addresses[:2], self._arena.ctypes.data, stride)
-        self._checked.add((mode, rows, steps))
-
-    def _needs(self, name: str, mode: int, *, optional: bool = False) -> bool:
-        """Whether this mode touches the array. Unbound outputs are simply left out."""
-        if name.startswith("d(") and not mode & Mode.BACKWARD:
-            return False
-        for state, flag in ((FIRST_STATE, Mode.RESUME), (LAST_STATE, Mode.KEEP)):
-            if name in (state, gradient_of(state)):
-                return bool(mode & flag)
-        interface = self.trace.interface
-        return optional or name not in (*interface.outputs, *map(gradient_of, interface.sensitive))
+                if name in self.trace.interface.inputs:
+                    last_row = min(last_row, has_rows - rows)
+                    last_start = min(last_start, has_steps - steps)
+        sizes, groups = self.kernel.sizes, -(-rows // self.kernel.lanes) if mode & Mode.TAPE else 1
+        if (size := groups * (sizes["scratch"] + (steps + 2) * sizes["tape"])) > len(self._arena):
+            self._arena = _aligned(size)
+            self._addresses = (*self._addresses[:2], self._arena.ctypes.data)
+        self._room[mode, rows, steps] = last_row, last_start
+        return last_row, last_start

@@ -109,7 +109,7 @@ def _grouped(nodes: Iterable[Node]) -> list[Group]:
 
 
 def _grow(shape: Shape | None, waiting: Sequence[Statement], unfinished: set[Node]) -> Group:
-    """A statement may join if all that it reads is finished, or is the same element in the group."""
+    """A statement may join if what it reads is finished, or is the same element in the group."""
     group, at_hand = [], set()
     for statement in waiting:
         if statement.shape == shape and all(

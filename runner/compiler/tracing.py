@@ -49,7 +49,7 @@ def _draw(func: Any, args: Any, kwargs: Any, noise: Callable[[str, Sequence[int]
         chance = rest[0] if rest else 0.5 if name == "bernoulli_" else x
         result = (noise("uniform", x.shape) < chance).to(x.dtype)
     elif name in ("uniform_", "normal_"):
-        first, second = (*rest, *(0, 1)[len(rest) :])
+        first, second = rest + [0, 1][len(rest) :]
         scale = second - first if name == "uniform_" else second
         result = noise(name[:-1], x.shape) * scale + first
     else:
@@ -66,7 +66,7 @@ class FixedNoise(_Mode):
     """Gives every example `noise_pattern` in place of random numbers."""
 
     def __init__(self, batch: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.batch = batch
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -96,7 +96,7 @@ class Tracer(_Mode):
     """Runs a step on one example, and adds each operation to the graph."""
 
     def __init__(self, memory: Memory, noise: Callable[[str, tuple[int, ...]], Node]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.memory, self.graph, self._new_noise = memory, memory.graph, noise
         self.operations: list[object] = []
         self._depth = 0
@@ -141,6 +141,9 @@ class Tracer(_Mode):
             memory.adopt(args[0])
         if func.is_view or name in _VIEWS or torch.Tag.inplace_view in func.tags:
             return func(*args, **kwargs)
+        operands = _tensors(args, kwargs)
+        if any(x.requires_grad and memory.is_constant(x) for x in operands):
+            raise UnsupportedError("it uses a trained tensor that is not one of its parameters")
         if func._schema.is_mutable:
             self._check_mutation(name, args[0])
         if torch.Tag.nondeterministic_seeded in func.tags:
@@ -149,7 +152,7 @@ class Tracer(_Mode):
         if func._schema.is_mutable:
             return self._in_place(func, args, kwargs)
         only_shape = name.startswith("new_") or name.endswith("_like")
-        if only_shape or all(map(memory.is_constant, _tensors(args, kwargs))):
+        if only_shape or all(map(memory.is_constant, operands)):
             result = func(*args, **kwargs)
             for tensor in _tensors([result], {}):
                 memory.adopt(tensor.zero_() if "empty" in name else tensor)
@@ -165,7 +168,7 @@ class Tracer(_Mode):
                 return result
         if name not in RULES:
             raise UnsupportedError(f"it uses {name}, which the compiler does not have")
-        result = func(*args, **kwargs).contiguous()
+        result = func(*args, **kwargs).clone(memory_format=torch.contiguous_format)
         if result.dtype != torch.float32 and (result.is_floating_point() or result.is_complex()):
             raise UnsupportedError(f"it computes in {result.dtype}")
         if result.numel():

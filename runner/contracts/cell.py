@@ -7,7 +7,7 @@ are filled in for a class that names them:
 - `output_size`: the width of the network's output, for a cell that `feeds_back`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import TypeAlias
 
@@ -39,6 +39,10 @@ class Cell(Core):
 
     feeds_back: bool = False
     """Whether `forward` takes a third argument: the network's last output, zeros at first."""
+    state_names: Sequence[str] = ()
+    """What charts call the parts of the state, in order."""
+    gate_names: Sequence[str] = ()
+    """What charts call the step's sigmoids, in the order in which they are computed."""
 
     def initial_state(self, x: Tensor) -> State:
         """The state before the first step. `x` gives the batch size, the type and the device."""

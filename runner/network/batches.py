@@ -9,6 +9,7 @@ from runner.contracts.task import Array, Batch, Reals, Space, Symbols, Task
 
 def sequences(batch: Batch) -> dict[str, Array]:
     steps = len(batch.scored)
+    within: Array
     if batch.lengths is None:
         within = np.broadcast_to(np.float32(1), batch.scored.shape)
     else:

@@ -124,7 +124,10 @@ class Network(nn.Module):
 
         def step(inputs: Tensors, state: Any) -> tuple[Tensors, Any]:
             (x,) = inputs
-            before, feedback = state or ({}, x.new_zeros(len(x), self.readout.out_features))
+            before, feedback = state or (
+                dict[int, Any](),
+                x.new_zeros(len(x), self.readout.out_features),
+            )
             values, after = {"encoded": x, "feedback": feedback}, {}
             for index, stage in enumerate(body):
                 assert stage.step

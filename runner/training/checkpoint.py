@@ -44,7 +44,7 @@ def set_weights(network: Network, weights: Mapping[str, Array]) -> None:
 def pack(progress: Progress, updater: Updater) -> bytes:
     engine = updater.engine
     kept = pytree.tree_leaves(engine.kept)
-    groups = {
+    groups: dict[str, Mapping[Any, Array]] = {
         "weights": weights_of(engine.network),
         "best": progress.best,
         "rule": updater.rule.snapshot(),

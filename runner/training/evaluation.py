@@ -61,7 +61,8 @@ class Predictor:
         """Outputs (time, batch, size), maybe zeros before step `skip`, and the last state."""
         if batch.free is None or not batch.free.any():
             return self.engine.predict(batch, state, skip)
-        symbols, outputs = isinstance(self.task.outputs, Symbols), []
+        symbols = isinstance(self.task.outputs, Symbols)
+        outputs: list[Array] = []
         for step, free in enumerate(batch.free):
             now = slice(step, step + 1)
             inputs = batch.inputs[now].copy()
@@ -83,19 +84,19 @@ class Predictor:
             outputs, state = self.predict(batch, state if stream else None, skip)
             losses = _losses(outputs[skip:], batch.targets[skip:], symbols)
             loss += float(losses.sum(where=scored[skip:], dtype=np.float64))
-            steps += np.count_nonzero(scored)
+            steps += _count(scored)
             if (correct := task.correct(batch, outputs)) is not None:
                 judged, asked = True, scored.any(0)
-                right += np.count_nonzero(correct & scored)
-                exact += np.count_nonzero((correct | ~scored).all(0) & asked)
-                sequences += np.count_nonzero(asked)
+                right += _count(correct & scored)
+                exact += _count((correct | ~scored).all(0) & asked)
+                sequences += _count(asked)
         if not steps:
             raise InputError(f"{type(task).__name__} scores no step of its held-out examples")
-        loss = float(loss / steps)
+        loss = loss / steps
         return Scores(
             loss=loss,
-            accuracy=float(right / steps) if judged else None,
-            exact_match=float(exact / sequences) if judged and not stream else None,
+            accuracy=right / steps if judged else None,
+            exact_match=exact / sequences if judged and not stream else None,
             perplexity=math.exp(min(loss, 700)) if symbols else None,
             mse=None if symbols else loss * task.scale**2,
         )
@@ -107,6 +108,10 @@ class Predictor:
         beyond = {int(length): self.score([at_length(task, split, length)]) for length in lengths}
         scores = _mean(beyond.values()) if task.scored_beyond else self.score(held_out(task, split))
         return scores, {n: s.accuracy for n, s in beyond.items() if s.accuracy is not None}
+
+
+def _count(flags: Any) -> int:
+    return int(np.count_nonzero(flags))
 
 
 def _losses(outputs: Array, targets: Array, symbols: bool) -> Array:

@@ -58,7 +58,7 @@ def draw(task: Task, rng: np.random.Generator, size: int) -> Batch:
 
 @lru_cache(maxsize=8)
 def _multipliers(bits: int) -> Array:
-    return np.random.default_rng(0).integers(2**64, size=2**bits, dtype=np.uint64) | np.uint64(1)
+    return np.asarray(np.random.default_rng(0).integers(2**64, size=2**bits, dtype=np.uint64) | 1)
 
 
 def fingerprints(batch: Batch) -> Array:

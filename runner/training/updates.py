@@ -90,9 +90,10 @@ class Updater:
 
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self.engine, self.optimizer = engine, settings.optimizer
-        plain = self.optimizer.name == "adam" and set(
-            self.optimizer.arguments
-        ) <= CompiledAdam.ARGUMENTS
+        plain = (
+            self.optimizer.name == "adam"
+            and set(self.optimizer.arguments) <= CompiledAdam.ARGUMENTS
+        )
         rule = CompiledAdam if plain and engine.name == "compiled" else TorchRule
         self.rule = rule(engine.weights, engine.gradients, settings)
         self._matrices = [weight for weight in engine.network.trained if weight.ndim > 1]

@@ -1,6 +1,6 @@
 """The two engines, and the choice between them."""
 
-from runner.compiler.machine import host
+from runner.compiler.compile import pays
 from runner.compiler.stages import UnsupportedError
 from runner.contracts.errors import InputError
 from runner.network import Network
@@ -11,12 +11,9 @@ from runner.training.engines.reference import TorchEngine
 
 __all__ = ["Engine", "choose"]
 
-_MOST_WASTED_WORK = 2_000_000
-"""Weights × spare lanes, per step, beyond which torch's overhead costs less than the spare lanes."""
-
 
 def choose(network: Network, settings: Settings) -> Engine:
-    """The engine that the settings ask for; under `auto`, the compiled one if it can and it pays."""
+    """The engine asked for; under `auto`, compiled where that can be and pays."""
     reason = None
     if settings.engine != "torch":
         try:
@@ -34,12 +31,5 @@ def choose(network: Network, settings: Settings) -> Engine:
 def _check_worthwhile(network: Network, settings: Settings) -> None:
     if settings.device != "cpu":
         raise UnsupportedError(f"compiled code runs on the CPU, not on {settings.device}")
-    spare = -settings.batch % host().width
-    if (
-        settings.engine == "auto"
-        and spare > settings.batch
-        and network.size * spare > _MOST_WASTED_WORK
-    ):
-        raise UnsupportedError(
-            f"a batch of {settings.batch} is too small for it to pay at this size"
-        )
+    if settings.engine == "auto" and not pays(network.size, settings.batch):
+        raise UnsupportedError(f"at this size, torch is the faster on batches of {settings.batch}")

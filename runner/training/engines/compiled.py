@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from runner.compiler.compile import compile_stages, weights_of
-from runner.compiler.emit import FIRST_STATE, LAST_STATE, Mode
+from runner.compiler.emit import FIRST_STATE, LAST_STATE
+from runner.compiler.frame import Mode
 from runner.compiler.loops import Interface
 from runner.compiler.program import Program
 from runner.compiler.stages import LENGTHS
@@ -16,7 +17,6 @@ from runner.settings import Settings
 from runner.training.engines.base import Engine
 from runner.training.lessons import Piece
 
-_FORWARD, _BACKWARD, _RESUME, _KEEP = map(int, Mode)  # an enum's arithmetic would show in a profile
 _SAMPLE_LENGTHS = (5, 2, 5, 1, 4, 5, 3)
 
 
@@ -28,14 +28,14 @@ class CompiledEngine(Engine):
         interface = Interface(_sample(network), ("outputs",), tuple(self.objectives))
         self._testing = self._compile(network.eval(), interface, settings.batch)
         self._training = self._compile(network.train(), interface, settings.batch)
-        self._state_shape = (1, settings.batch, self._training.trace.state_size)
-        self.kept = np.zeros(self._state_shape, np.float32)
+        self.kept = torch.zeros(1, settings.batch, self._training.trace.state_size)
         self._bound_state: Any = None
 
     def _compile(self, network: Network, interface: Interface, batch: int) -> Program:
-        program = Program(*compile_stages(self.stages, network, interface, batch))
+        program = compile_stages(self.stages, network, interface, batch)
         weights = weights_of(network)
-        program.bind_weights(weights, [weight.grad for weight in weights])
+        program.bind_weights(weights)
+        program.bind_gradients([weight.grad for weight in weights])
         return program
 
     def load(self, batch: Batch) -> None:
@@ -46,11 +46,11 @@ class CompiledEngine(Engine):
         program = self._training
         if self._bound_state is not self.kept:
             self._bound_state = self.kept
-            program.bind(FIRST_STATE, self.kept)
-            program.bind(LAST_STATE, self.kept)
+            program.bind(FIRST_STATE, self.kept.numpy())
+            program.bind(LAST_STATE, self.kept.numpy())
         if program.noise_widths:
             program.draw_noise(self.noise, stop - start, rows)
-        mode = _FORWARD | _BACKWARD * (scored > 0) | _RESUME * resume | _KEEP * keep
+        mode = Mode.FORWARD | Mode.BACKWARD * (scored > 0) | Mode.RESUME * resume | Mode.KEEP * keep
         program.run(mode, row, rows, start, stop - start, skip, scored)
         return program.totals.item(0)
 
@@ -59,16 +59,20 @@ class CompiledEngine(Engine):
         outputs = np.zeros((steps, rows, self.network.readout.out_features), np.float32)
         last = np.empty((1, rows, program.trace.state_size), np.float32)
         _bind(program, batch)
-        for name, array in (("outputs", outputs), (FIRST_STATE, state), (LAST_STATE, last)):
-            program.bind(name, array)
+        program.bind("outputs", outputs)
+        program.bind(LAST_STATE, last)
+        mode = Mode.FORWARD | Mode.OUTPUT | Mode.KEEP
+        if state is not None:
+            program.bind(FIRST_STATE, state)
+            mode |= Mode.RESUME
         program.draw_noise(self.noise, steps, rows)
-        program.run(_FORWARD | _KEEP | _RESUME * (state is not None), 0, rows, 0, steps, skip, 1)
+        program.run(mode, 0, rows, 0, steps, skip, 1)
         return outputs, last
 
 
 def _bind(program: Program, batch: Batch) -> None:
     for name, array in sequences(batch).items():
-        if name in program.kernel.slots:
+        if name in program.kernel.uses:
             program.bind(name, np.ascontiguousarray(array, np.float32))
 
 

@@ -1,0 +1,206 @@
+"""`Scan`: any cell over a sequence, at compiled speed, inside the user's own PyTorch model."""
+
+import copy
+import warnings
+import weakref
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+from torch.utils import _pytree as pytree
+
+from runner.compiler.compile import compile_stages, pays, weights_of
+from runner.compiler.derivatives import gradient_of
+from runner.compiler.emit import FIRST_STATE, LAST_STATE
+from runner.compiler.frame import Mode
+from runner.compiler.loops import Interface
+from runner.compiler.machine import denormals_flushed, host
+from runner.compiler.program import Program
+from runner.compiler.purity import python_state
+from runner.compiler.stages import LENGTHS, Stage, Tensors, UnsupportedError, run_stages
+from runner.network.recurrence import Recurrence, output_of
+from runner.settings import EngineChoice
+
+_MOST_VARIANTS = 32
+
+
+class Scan(nn.Module):
+    """Runs a `Cell`, or a module in `torch.nn.GRUCell`'s convention, over time.
+
+    A cell that cannot be compiled runs on torch, with one warning that says why; with
+    `engine="compiled"` that is an error. Other types and devices than float32 on the CPU run on
+    torch too. Compiled code uses one thread and has no second derivatives.
+    """
+
+    def __init__(self, cell: nn.Module, engine: EngineChoice = "auto") -> None:
+        super().__init__()
+        if Recurrence(cell).feeds_back:
+            raise ValueError("this cell reads a network's output, and Scan has no readout")
+        self.cell, self.engine = cell, engine
+        self._variants: dict[object, _Variant] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_variants": {}}  # machine code is neither copied nor saved
+
+    def forward(
+        self, xs: Tensor, state: Any = None, lengths: Tensor | Sequence[int] | None = None
+    ) -> tuple[Tensor, Any]:
+        """(time, batch, features) → the outputs, (time, batch, width), and the last state.
+
+        With `lengths`, each example's state stops at its own end, and its later outputs are 0.
+        """
+        if xs.ndim != 3 or not xs.numel():
+            raise ValueError(f"expected (time, batch, features), none 0, not {tuple(xs.shape)}")
+        inputs = {"x": xs}
+        if lengths is not None:
+            ends = torch.as_tensor(lengths, device=xs.device)
+            if ends.shape != xs.shape[1:2] or ends.min() < 1 or ends.max() > len(xs):
+                raise ValueError(f"lengths must be {xs.shape[1]} numbers from 1 to {len(xs)}")
+            within = torch.arange(len(xs), device=xs.device)[:, None] < ends
+            inputs = {"x": torch.where(within[..., None], xs, 0), LENGTHS: within.to(xs.dtype)}
+        weights = weights_of(self.cell)
+        if variant := self._variant(inputs, weights):
+            return variant.run(inputs, state, weights)
+        values, (last,) = run_stages([_stage(self.cell, inputs)], inputs, [state])
+        return values["y"], last
+
+    def _variant(self, inputs: dict[str, Tensor], weights: list[Tensor]) -> "_Variant | None":
+        xs = inputs["x"]
+        if self.engine == "torch" or xs.dtype != torch.float32 or not xs.is_cpu:
+            return None
+        if self.engine == "auto" and not pays(sum(map(Tensor.numel, weights)), xs.shape[1]):
+            return None
+        lanes = host().lanes(xs.shape[1])
+        key = (python_state(self.cell), xs.shape[2], xs.requires_grad, len(inputs), lanes)
+        try:
+            if (variant := self._variants.get(key)) is None:
+                if len(self._variants) >= _MOST_VARIANTS:
+                    raise UnsupportedError("its attributes keep changing")
+                variant = self._variants[key] = _Variant(self.cell, inputs)
+        except UnsupportedError as error:
+            if self.engine == "compiled":
+                raise
+            self.engine = "torch"
+            warnings.warn(f"{type(self.cell).__name__} runs on torch: {error}", stacklevel=5)
+        return variant
+
+
+def _stage(cell: nn.Module, inputs: dict[str, Tensor]) -> Stage:
+    recurrence = Recurrence(cell)
+
+    def masked(at_step: Tensors, state: Any) -> tuple[Tensors, Any]:
+        x, within = at_step
+
+        def choose(new: Any, old: Any = None) -> Any:
+            if not isinstance(new, Tensor) or not new.ndim:
+                return new
+            kept = torch.zeros_like(new) if old is None else old
+            return torch.where(within.view(-1, *[1] * (new.ndim - 1)) > 0, new, kept)
+
+        new = recurrence(x, state)
+        earlier = () if state is None else (state,)
+        return (choose(output_of(new)),), pytree.tree_map(choose, new, *earlier)
+
+    stage = recurrence.stage("x", "y")
+    return (
+        replace(stage, reads=tuple(inputs), step=masked, whole=None) if LENGTHS in inputs else stage
+    )
+
+
+class _Variant:
+    """The cell compiled for one mode and one kind of input."""
+
+    def __init__(self, cell: nn.Module, inputs: dict[str, Tensor]) -> None:
+        xs = inputs["x"]
+        with torch.inference_mode(False):
+            try:
+                cell = copy.deepcopy(cell)  # tracing must leave the user's cell as it is
+            except (RuntimeError, TypeError) as error:
+                raise UnsupportedError("it cannot be copied") from error
+            examples = {
+                "x": torch.rand(5, 7, xs.shape[2], generator=torch.Generator().manual_seed(0)),
+                LENGTHS: (torch.arange(5)[:, None] <= torch.arange(7)).float(),
+            }
+            sensitive = ("x",) if xs.requires_grad else ()
+            interface = Interface({name: examples[name] for name in inputs}, ("y",), (), sensitive)
+            first = compile_stages([_stage(cell, inputs)], cell, interface, xs.shape[1])
+        self.trace, self.kernel = first.trace, first.kernel
+        self.idle = [first]
+        """Programs whose tape no backward pass is waiting for."""
+        leaves, self._layout = pytree.tree_flatten(self.trace.state_forms[0])
+        self._shapes = [leaf.shape[1:] for leaf in leaves]
+
+    def run(
+        self, inputs: dict[str, Tensor], state: Any, weights: list[Tensor]
+    ) -> tuple[Tensor, Any]:
+        xs, sizes = inputs["x"], [shape.numel() for shape in self._shapes]
+        rows, flag = xs.shape[1], self.trace.state_size - sum(sizes)
+        if state is not None:
+            parts = pytree.tree_leaves(state)
+            if [part.shape for part in parts] != (due := [(rows, *s) for s in self._shapes]):
+                raise ValueError(f"the state's parts must have the shapes {due}")
+            state = torch.cat(
+                [*(part.reshape(rows, -1) for part in parts), xs.new_ones(rows, flag)], 1
+            )
+        taped = torch.is_grad_enabled()
+        apply: Any = _Function.apply
+        ys, last = apply(self, taped, xs, inputs.get(LENGTHS), state, *weights)
+        leaves = [
+            p.view(rows, *s)
+            for p, s in zip(last.split([*sizes, flag], 1), self._shapes, strict=False)
+        ]
+        return ys, pytree.tree_unflatten(leaves, self._layout)
+
+
+def _bind(program: Program, sequences: dict[str, Any], states: dict[str, Any]) -> None:
+    for name, tensor in {**sequences, **states}.items():
+        if tensor is not None:
+            array = tensor.detach().contiguous().numpy()
+            program.bind(name, array[None] if name in states else array)
+
+
+class _Function(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        variant: _Variant,
+        taped: bool,
+        xs: Tensor,
+        within: Any,
+        first: Any,
+        *weights: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        trace, (steps, rows, _) = variant.trace, xs.shape
+        program = variant.idle.pop() if variant.idle else Program(trace, variant.kernel)
+        ys = xs.new_empty(steps, rows, trace.samples["y"].shape[1])
+        last = xs.new_empty(rows, trace.state_size)
+        program.bind_weights(weights)
+        _bind(program, {"x": xs, LENGTHS: within, "y": ys}, {FIRST_STATE: first, LAST_STATE: last})
+        if program.noise_widths:
+            program.draw_noise(np.random.default_rng(int(torch.randint(2**62, ()))), steps, rows)
+        ctx.program, ctx.size = program, xs.shape
+        ctx.mode = Mode.KEEP | Mode.RESUME * (first is not None) | Mode.TAPE * taped
+        with denormals_flushed():
+            program.run(ctx.mode | Mode.FORWARD | Mode.OUTPUT, 0, rows, 0, steps, 0, 1)
+        ctx.save_for_backward(*weights)
+        weakref.finalize(ctx, variant.idle.append, program)
+        return ys, last
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, of_ys: Tensor, of_last: Tensor) -> tuple[Tensor | None, ...]:
+        program, (steps, rows, _) = ctx.program, ctx.size
+        traced = program.trace.weights[: len(ctx.saved_tensors)]  # this also checks their versions
+        of_weights = [torch.empty(w.shape) if w.requires_grad else None for w in traced]
+        of_xs = of_ys.new_empty(ctx.size) if program.trace.interface.sensitive else None
+        of_first = torch.zeros(of_last.shape) if ctx.mode & Mode.RESUME else None
+        program.bind_gradients(of_weights)
+        states = {gradient_of(LAST_STATE): of_last, gradient_of(FIRST_STATE): of_first}
+        _bind(program, {gradient_of("y"): of_ys, gradient_of("x"): of_xs}, states)
+        with denormals_flushed():
+            program.run(ctx.mode | Mode.BACKWARD, 0, rows, 0, steps, 0, 1)
+        return None, None, of_xs, None, of_first, *of_weights

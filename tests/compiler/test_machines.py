@@ -1,0 +1,50 @@
+"""The same source makes right code for other processors."""
+
+import platform
+
+import pytest
+import torch
+from agreement import assert_agrees
+from published_cells import LayerNormLSTM
+from torch import nn
+
+from runner.compiler import compile as compiler
+from runner.compiler.loops import Interface, Trace
+from runner.compiler.machine import Machine, host
+from runner.network.recurrence import Recurrence
+
+X86 = "x86_64-unknown-linux-gnu"
+
+
+def assembly(machine):
+    cell = nn.LSTMCell(3, 20)
+    interface = Interface({"x": torch.rand(2, 2, 3)}, ("y",))
+    trace = Trace([Recurrence(cell).stage("x", "y")], list(cell.parameters()), interface)
+    module, target = machine.optimise(compiler.emit(trace, machine, machine.lanes(32)).module)
+    return target.emit_assembly(module)
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="runs x86 code")
+@pytest.mark.parametrize(("features", "width"), [("+avx,+avx2,+fma", 8), ("", 4)])
+@pytest.mark.parametrize("rows", [3, 16])
+def test_without_avx512_and_without_avx(monkeypatch, features, width, rows):
+    if not set(filter(None, features.split(","))) <= set(host().features.split(",")):
+        pytest.skip("this processor lacks AVX2")
+    machine = Machine(host().triple, "x86-64", features)
+    assert machine.width == width
+    monkeypatch.setattr(compiler, "host", lambda: machine)
+    assert_agrees(LayerNormLSTM(3, 11), torch.randn(4, rows, 3), tolerance=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("machine", "present", "absent"),
+    [
+        (Machine(X86, "x86-64", "+avx,+avx2,+fma"), "ymm", "zmm"),
+        (Machine(X86, "x86-64", ""), "xmm", "ymm"),
+        (Machine("aarch64-unknown-linux-gnu", "generic", "+neon"), "fmla", "xmm"),
+    ],
+)
+def test_code_uses_the_registers_of_its_machine(machine, present, absent):
+    text = assembly(machine)
+    assert present in text
+    assert absent not in text

@@ -1,0 +1,122 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+from small_tasks import Counting
+from torch import nn
+
+from runner import InputError
+from runner.network import build
+from runner.plugins import load_architecture, load_task
+from runner.settings import Settings, Truncation
+from runner.training import budget
+from runner.training import lessons as module
+from runner.training.engines import choose
+from runner.training.holdout import held_out, is_held_out
+from runner.training.lessons import lessons
+
+
+def cuts(task, settings):
+    for lesson in lessons(task, settings):
+        for piece in lesson.pieces:
+            rows = slice(piece.row, piece.row + piece.rows)
+            yield piece, lesson.batch.inputs[piece.start : piece.stop, rows].T.tolist()
+
+
+def as_set(batches):
+    return {
+        tuple(
+            batch.inputs[: len(batch.inputs) if batch.lengths is None else batch.lengths[row], row]
+        )
+        for batch in batches
+        for row in range(batch.size)
+    }
+
+
+@pytest.mark.parametrize("spec", ["reversal", "recall[delay=2]", "parity"])
+def test_training_validation_and_test_share_no_input(spec):
+    task = load_task(spec)
+    validation, test = (as_set(held_out(task, split)) for split in ("validation", "test"))
+    trained = as_set(lesson.batch for lesson in islice(lessons(task, Settings()), 4))
+    fixed = as_set([next(lessons(task, Settings(examples=3000))).batch])
+    assert is_held_out(task)
+    assert min(len(validation), len(test)) > 15
+    assert not (trained | fixed) & (validation | test)
+    assert not validation & test
+
+
+def test_too_few_inputs_are_not_held_out():
+    assert not is_held_out(load_task("chef"))
+
+
+def test_each_row_reads_its_own_stretch_and_goes_on_between_epochs():
+    found = [rows for _, rows in islice(cuts(Counting(12), Settings(batch=2)), 3)]
+    assert found == [[[0, 1, 2], [6, 7, 8]], [[3, 4, 5], [9, 10, 11]], [[6, 7, 8], [0, 1, 2]]]
+    assert (
+        budget(Counting(999), Settings(batch=10, epochs=100, truncate=Truncation("carry", 5)))
+        == 1900
+    )
+
+
+def test_an_epoch_reads_each_example_once():
+    task, settings = load_task("reversal"), Settings(examples=70, epochs=3)
+    pieces = [rows for _, rows in islice(cuts(task, settings), 6)]
+    first, second = ([row for rows in part for row in rows] for part in (pieces[:3], pieces[3:]))
+    assert (budget(task, settings), len(first)) == (9, 70)
+    assert first != second
+    assert sorted(first) == sorted(second)
+    with pytest.raises(InputError, match="--examples"):
+        budget(task, Settings(epochs=3))
+
+
+def test_a_window_with_no_scored_step_makes_no_update():
+    settings = Settings(truncate=Truncation("carry", 4))
+    pieces = [piece for piece, _ in islice(cuts(load_task("recall[delay=10]"), settings), 4)]
+    assert [(piece.scored, piece.resume) for piece in pieces] == [
+        (0, False),
+        (0, True),
+        (32, True),
+        (0, False),
+    ]
+
+
+def by_definition(network, tokens, style, window, update):
+    """The loss of one update on one row of a counting stream, by a plain loop."""
+    last = update if style == "sliding" else (update + 1) * window - 1
+    cut, h, losses = max(0, last + 1 - window), None, []
+    for step in range(cut if style == "reset" else 0, last + 1):
+        h = h.detach() if step == cut and h is not None else h
+        h = network.recurrences[0](torch.eye(tokens)[step % tokens][None], h)
+        losses.append(
+            nn.functional.cross_entropy(network.readout(h), torch.tensor([(step + 1) % tokens]))
+        )
+    return torch.stack(losses[-1 if style == "sliding" else -window :]).mean()
+
+
+@pytest.mark.parametrize("engine", ["compiled", "torch"])
+@pytest.mark.parametrize("style", ["carry", "reset", "sliding"])
+def test_truncated_losses_and_gradients_follow_their_definitions(monkeypatch, style, engine):
+    monkeypatch.setattr(module, "_LESSON_STEPS", 24)  # several lessons
+    task, settings = Counting(7), Settings(batch=1, truncate=Truncation(style, 3), engine=engine)
+    network = build(load_architecture("rnn[hidden=5]"), task)
+    chosen, update = choose(network, settings), 0
+    for lesson in islice(lessons(task, settings), 3):
+        chosen.load(lesson.batch)
+        for piece in lesson.pieces:
+            loss = chosen.learn(piece)
+            if piece.scored:
+                expected = by_definition(network, 7, style, 3, update)
+                gradients = torch.autograd.grad(expected, network.trained)
+                assert loss == pytest.approx(expected.item(), rel=1e-5)
+                torch.testing.assert_close(
+                    chosen.gradients, torch.cat([g.flatten() for g in gradients])
+                )
+                update += 1
+    assert update >= 6
+
+
+@pytest.mark.parametrize("size", [2, 5, 100, 1001])
+def test_a_held_out_stream_scores_each_step_once(size):
+    batches = list(held_out(Counting(size), "test"))
+    assert sorted(np.concatenate([b.inputs[b.scored] for b in batches])) == list(range(size))

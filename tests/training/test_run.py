@@ -1,0 +1,112 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from runner.plugins import load_architecture, load_task
+from runner.settings import Architecture, Optimizer, Options, Settings, Truncation
+from runner.training import restore, run, train
+from runner.training.evaluation import held_out
+
+ENGINES = ["compiled", "torch"]
+RECALL = load_task("recall[delay=3]")
+
+
+def same(first, second):
+    untimed = (replace(r.outcome, train_seconds=0, solved_seconds=0) for r in (first, second))
+    assert next(untimed) == next(untimed)
+    for name in ("losses", "grad_norms", "validation_scores"):
+        np.testing.assert_array_equal(getattr(first.curves, name), getattr(second.curves, name))
+    for mine, theirs in zip(first.curves.probes, second.curves.probes, strict=True):
+        np.testing.assert_array_equal(mine.gradient_flow, theirs.gradient_flow)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_run_repeats_whatever_came_between_and_leaves_the_caller_alone(engine):
+    architecture = load_architecture("rnn[hidden=8,activation=relu,dropout=0.2]")
+    settings, before = Settings(steps=20, engine=engine), torch.get_rng_state()
+    first = train(RECALL, architecture, settings)
+    wild = train(
+        RECALL, architecture, replace(settings, lr=1e12, clip=0, optimizer=Optimizer("sgd"))
+    )
+    other = train(RECALL, architecture, replace(settings, seed=1))
+    same(first, train(RECALL, architecture, settings))
+    assert (wild.outcome.status, wild.outcome.solved) == ("diverged", False)
+    assert wild.outcome.test.accuracy == RECALL.baseline
+    assert other.outcome.train_loss != first.outcome.train_loss
+    assert torch.equal(before, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("task", "changes"),
+    [
+        ("reversal", {"examples": 100, "optimizer": Optimizer("nesterov")}),
+        ("recall[delay=5]", {"truncate": Truncation("sliding", 3)}),
+        ("text", {}),
+    ],
+)
+def test_a_checkpoint_gives_the_unbroken_result(monkeypatch, task, changes, engine):
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+    task, settings = load_task(task), Settings(steps=25, batch=8, engine=engine, **changes)
+    architecture = load_architecture("lstm[hidden=6,dropout=0.1,recurrent_dropout=0.1]")
+    saved = []
+    whole = train(task, architecture, settings, save=saved.append)
+    assert len(saved) == 24
+    same(whole, train(task, architecture, settings, resume=saved[13]))
+
+
+def test_a_run_stops_once_solved_unless_told_not_to_or_tested_further():
+    architecture, settings = load_architecture("gru[hidden=16]"), Settings(steps=600, lr=0.01)
+    stopped = train(load_task("recall[delay=5]"), architecture, settings).outcome
+    assert stopped.solved
+    assert stopped.solved_at <= stopped.steps < 600
+    assert train(RECALL, architecture, replace(settings, early_stop=False)).outcome.steps == 600
+    chef = train(load_task("chef"), architecture, settings).outcome
+    assert (chef.solved, chef.steps) == (True, 600)
+    assert max(chef.accuracy_by_length) > 21
+
+
+def test_on_real_data_the_best_weights_on_validation_are_tested_and_stored():
+    task, architecture = load_task("text"), load_architecture("rnn[hidden=32]")
+    result = train(task, architecture, Settings(steps=300, lr=0.02, examples=200, batch=4))
+    curve = result.curves.validation_losses
+    assert curve[-1] > 1.2 * curve.min()
+    assert result.outcome.validation.loss == pytest.approx(curve.min(), rel=0.05)
+    again = restore(architecture, task, result.weights).score(held_out(task, "test"))
+    assert again.loss == pytest.approx(result.outcome.test.loss, rel=1e-5)
+
+
+class Clockwork(nn.Module):
+    """Its state holds a Python number."""
+
+    def __init__(self, input_size, hidden_size):
+        super().__init__()
+        self.cell = nn.RNNCell(input_size, hidden_size)
+
+    def forward(self, x, state):
+        h, step = state or (None, 0)
+        return h if step % 2 else self.cell(x, h), step + 1
+
+
+def test_a_cell_that_cannot_be_compiled_trains_on_torch_with_the_reason():
+    architecture = Architecture(Clockwork, {}, Options(hidden=8))
+    outcome = train(RECALL, architecture, Settings(steps=3)).outcome
+    assert (outcome.status, outcome.engine) == ("ok", "torch")
+    assert "float32 tensors" in outcome.engine_reason
+    with pytest.raises(ValueError, match="cannot be compiled: its state"):
+        train(RECALL, architecture, Settings(steps=3, engine="compiled"))
+
+
+def test_a_large_vocabulary_is_looked_up_alike_on_both_engines():
+    task, architecture = (
+        load_task("reversal[symbols=300,length=3]"),
+        load_architecture("rnn[hidden=9]"),
+    )
+    mine, theirs = (
+        train(task, architecture, Settings(steps=5, batch=21, engine=e)) for e in ENGINES
+    )
+    np.testing.assert_allclose(mine.curves.grad_norms, theirs.curves.grad_norms, rtol=1e-4)
+    assert mine.outcome.test.loss == pytest.approx(theirs.outcome.test.loss, rel=1e-5)
