@@ -26,6 +26,7 @@ FEWEST, MOST_HELD_OUT = 10, 50_000  # tokens in a split
 
 # Scripts without spaces (Thai, Lao, Burmese, Khmer, kana, Han): each character counts as a word.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uff01-\uff0f"
+TRAILING_SPACE = re.compile(r" (?<!  ) *+\n")
 WORD = re.compile(rf"[^\s{UNSPACED}]+|[\n{UNSPACED}]")
 STRETCH = re.compile(rf".{{1,1000000}}[^\s{UNSPACED}]*", re.DOTALL)  # ends between two words
 
@@ -67,7 +68,8 @@ class Text(Stream):
         codes: dict[str, int] = defaultdict(count().__next__)  # in order of first appearance
 
         def load(path: Path | None) -> Array:
-            text = (read_text(path, encoding) if path else made_up()).rstrip() + "\n"
+            text = read_text(path, encoding) if path else made_up()
+            text = TRAILING_SPACE.sub("\n", text).rstrip() + "\n"
             stretches = (self.split(stretch[0]) for stretch in STRETCH.finditer(text))
             return np.concatenate(
                 [np.fromiter(map(codes.__getitem__, each), np.int32) for each in stretches]
@@ -111,7 +113,7 @@ class Text(Stream):
 
     def split(self, text: str) -> list[str]:
         if not self.by_word:
-            return list(text)
+            return list(text.replace("\N{NO-BREAK SPACE}", " "))
         return [LINE_END if word == "\n" else word for word in WORD.findall(text)]
 
     def encode(self, text: str) -> list[int]:

@@ -156,10 +156,11 @@ class Stamps:
             at = int(np.isnan(counts).argmax())
             raise self.refuse(at, f"{cells[at]!r} is not a date. Write it as in 2024-01-31")
         if dates == "excel":
-            return np.datetime64("1899-12-30", "us") + np.rint(counts * 86_400).astype("m8[s]")
+            seconds = np.rint(counts * 86_400).astype("timedelta64[s]")
+            return np.asarray(np.datetime64("1899-12-30", "us") + seconds)
         for per_second in (1, 10**3, 10**6, 10**9):  # Unix time, from 1973 to 2100
             if counts.min() / per_second > 1e8 and counts.max() / per_second < 4.2e9:
-                return np.rint(counts * (1e6 / per_second)).astype("datetime64[us]")
+                return np.asarray(np.rint(counts * (1e6 / per_second))).astype("datetime64[us]")
         return counts
 
     def refuse(self, at: int, cause: str) -> Exception:

@@ -11,7 +11,7 @@ from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.records import Record
 from runner.report import wording
-from runner.report.names import matches
+from runner.report.names import matches, printable
 from runner.report.summary import Pair, by_task, summarise, validation_merit
 from runner.store import Store
 from runner.training import restore
@@ -75,8 +75,9 @@ def best_model(
     value = run.outcome.test.of(facts.metric) or 0.0
     unbeaten = [name for name, mark in simple.items() if facts.sign * (value - mark) <= 0]
     warnings = [f"On test data it does not beat {' or '.join(unbeaten)}."] if unbeaten else []
+    notes = [*map(printable, facts.notes), chosen, *warnings]
     stateless = issubclass(built.core, Layer)
-    return Model(loaded, predictor, stateless, pair.label, [*facts.notes, chosen, *warnings])
+    return Model(loaded, predictor, stateless, pair.label, notes)
 
 
 def _best(pair: Pair) -> Record:

@@ -67,6 +67,12 @@ def test_rare_words_stand_in_for_unknown_ones_unless_the_file_has_its_own(save, 
     assert len(tokens(task, "train")) == 28 + bool(extra)
 
 
+def test_what_cannot_be_seen_makes_no_difference(save):
+    text = made_up(30)
+    typed = text.replace("\n", "   \r\n").replace("the ", "the\u00a0") + "\n\n"
+    assert tokens(Text(save(typed)), "train") == tokens(Text(save(text)), "train")
+
+
 def test_the_vocabulary_keeps_the_commonest(save):
     task = Text(save("a a a b b c " * 30), "word", vocabulary=3)
     assert task.names == ["<unk>", "a", "b"]
