@@ -1,9 +1,10 @@
 """The files that a run depends on: plug-ins and data, each with a short name and a fingerprint."""
 
 import hashlib
+import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
 
 from runner.contracts.errors import InputError
 
@@ -44,6 +45,11 @@ class Source:
         return not Path(self.origin).is_file() or fingerprint(Path(self.origin)) != self.digest
 
 
+def shelved(source: Source, depot: Path) -> Source:
+    """The source as read from a depot: a folder of copies, which keep their file names."""
+    return replace(source, copy=depot / source.digest / PureWindowsPath(source.origin).name)
+
+
 class Files:
     """Finds the files that specs name: among the `known` ones, or else by path."""
 
@@ -57,39 +63,68 @@ class Files:
     def at(self, path: Path, name: str) -> Source:
         """A file whose name is fixed."""
         if name not in self.known:
-            digest = fingerprint(path)
-            self.known[name] = Source(name, str(path.resolve()), digest)
+            self.known[name] = self._read(path, name)
         return self.known[name]
+
+    def _read(self, path: Path, name: str) -> Source:
+        digest = fingerprint(path)
+        return Source(name, str(path.absolute()), digest)
 
 
 class Naming(Files):
-    """Finds files by path, and gives each the shortest name that is free in a results folder.
+    """Finds a sweep's files by path, copies them to a depot, and names them for the store.
 
-    A file keeps its name from any working folder, and when it is moved.
+    A name is the shortest ending of the path that no other file in the store has. So a file keeps
+    its name from any working folder, and when it is moved.
     """
 
-    def __init__(self, stored: Mapping[str, Source]) -> None:
+    fallback: Path | None = None
+    """Where to look for what the working folder lacks."""
+
+    def __init__(self, stored: Mapping[str, Source], depot: Path) -> None:
         super().__init__()
-        self.stored = stored
-        self.names: dict[Path, str] = {}
+        self._stored, self._depot = stored, depot
+        self._by_path: dict[Path, Source] = {}
 
     def named(self, text: str) -> Source:
         path = Path(text).expanduser()
-        whole = path.resolve()
-        if whole not in self.names:
-            digest = fingerprint(path)
-            name = self.names[whole] = self._name(whole, digest)
-            self.known.setdefault(name, Source(name, str(whole), digest))
-        return self.known[self.names[whole]]
+        if self.fallback and not path.exists() and (self.fallback / path).exists():
+            path = self.fallback / path
+        whole = path.parent.resolve() / path.name  # a link keeps its own name
+        if whole not in self._by_path:
+            source = self._read(path, text)
+            source = replace(source, name=self._name(whole, source.digest), origin=str(whole))
+            self._by_path[whole] = self.known[source.name] = source
+        return self._by_path[whole]
+
+    def by_name(self) -> Files:
+        """The same files, for specs that are already resolved."""
+        return Files(self.known)
+
+    def _read(self, path: Path, name: str) -> Source:
+        source = shelved(super()._read(path, name), self._depot)
+        if not source.path.exists():
+            draft = self._depot / "draft"
+            try:
+                source.path.parent.mkdir(exist_ok=True)
+                shutil.copyfile(path, draft)
+            except OSError as error:
+                raise InputError(
+                    f"Cannot copy {path} to {self._depot}: {error.strerror}. Set TMPDIR elsewhere."
+                ) from None
+            if fingerprint(draft) != source.digest:
+                raise InputError(f"{path} changed while it was being read. Try again.")
+            draft.replace(source.path)
+        return source
 
     def _name(self, path: Path, digest: str) -> str:
         endings = [Path(*path.parts[-n:]).as_posix() for n in range(1, len(path.parts) + 1)]
         free = [name for name in endings if name not in self.known]
         for name in free:
-            if name in self.stored and self.stored[name].origin == str(path):
+            if name in self._stored and self._stored[name].origin == str(path):
                 return name
         for name in free:
-            other = self.stored.get(name)
+            other = self._stored.get(name)
             if other is None or other.digest == digest or not other.path.exists():
                 return name
         return endings[-1]

@@ -5,16 +5,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from runner.contracts.errors import InputError
 from runner.contracts.task import Task
-from runner.plugins.discovery import Kind, builtin, find
+from runner.plugins.discovery import Kind, builtin, find, summaries
 from runner.plugins.faults import blaming
 from runner.plugins.parameters import Parameter, declared, plain, validated
 from runner.settings import Architecture, Options
 from runner.sources import Files, Source
 from runner.specs import Spec, parse
 
-__all__ = ["Kind", "Plugin", "builtin", "load_architecture", "load_task", "resolve"]
+__all__ = [
+    "Kind",
+    "Plugin",
+    "builtin",
+    "load_architecture",
+    "load_task",
+    "resolve",
+    "stated_options",
+    "summaries",
+]
 
+_PATHS = (str, Path, int, tuple)
 _FILLED_IN = ("horizon", "output_size", "device", "dtype")
 
 
@@ -39,7 +50,8 @@ class Plugin:
         with blaming(self.spec.name):
             task: Task = self.cls(**self.arguments)
             for name in ("inputs", "outputs", "baseline", "horizon"):
-                getattr(task, name)
+                if not hasattr(task, name):
+                    raise InputError(f"its constructor must set self.{name}.")
         return task
 
     def architecture(self) -> Architecture:
@@ -86,7 +98,12 @@ def resolve(kind: Kind, spec: Spec, files: Files | None = None) -> Plugin:
     return Plugin(Spec(found.name, shown), found.cls, parameters, arguments, sources)
 
 
-_PATHS = (str, Path, int, tuple)
+def stated_options(spec: Spec) -> Options:
+    """The sizes that a spec itself states, found without loading its class."""
+    sizes = {
+        name: spec.parameters[name] for name in ("hidden", "layers") if name in spec.parameters
+    }
+    return Options(**validated(Spec(spec.name, sizes), declared(Options)))
 
 
 def _difficulty(cls: type) -> str | None:

@@ -2,11 +2,11 @@
 
 import ast
 import importlib
-import importlib.util
 import inspect
 import re
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, TypeAlias
@@ -14,11 +14,12 @@ from typing import Any, Literal, TypeAlias
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.plugins.faults import blaming, unknown
-from runner.sources import Files, Source
+from runner.sources import Files, Source, fingerprint
 
 Kind: TypeAlias = Literal["tasks", "architectures"]
 
 _FILE = re.compile(r"(.+\.py)(?::(\w+))?")
+_as_imported = cache(fingerprint)
 _IMPORT = re.compile(r"(\w[\w.]*):(\w+)")
 
 
@@ -34,6 +35,14 @@ def builtin(kind: Kind) -> dict[str, Path]:
     package = Path(__file__).parents[1]
     home = package / "builtin" if (package / "builtin").is_dir() else package.parent
     return {path.stem.replace("_", "-"): path for path in sorted(home.glob(f"{kind}/[!_.]*.py"))}
+
+
+def summaries(kind: Kind) -> dict[str, str]:
+    """The first line of each built-in's docstring. Nothing is run."""
+    trees = {name: ast.parse(path.read_bytes()) for name, path in builtin(kind).items()}
+    return {
+        name: (ast.get_docstring(tree) or "").partition("\n")[0] for name, tree in trees.items()
+    }
 
 
 def find(kind: Kind, name: str, files: Files) -> Found:
@@ -54,11 +63,12 @@ def find(kind: Kind, name: str, files: Files) -> Found:
 
 def _imported(kind: Kind, home: str, name: str, files: Files) -> Found:
     with blaming(f"{home}:{name}"):
-        found = None if "." in home else importlib.util.find_spec(home)
-        if found and (found.origin or "").endswith(f"{home}.py"):
-            return find(kind, f"{found.origin}:{name}", files)  # a lone file is loaded by path
+        if Path(f"{home}.py").is_file():
+            return find(kind, f"{home}.py:{name}", files)
         cls = _choose(kind, importlib.import_module(home), home, name)
-        source = files.at(Path(inspect.getfile(cls)), f"<{home}:{name}>")
+        source = files.at(path := Path(inspect.getfile(cls)), f"<{home}:{name}>")
+        if _as_imported(path) != source.digest:
+            raise InputError(f"{path} is not the version that was imported. Start Python again.")
     return Found(f"{home}:{name}", cls, (source,))
 
 
@@ -129,7 +139,7 @@ def _choose(kind: Kind, module: ModuleType, where: str, name: str | None) -> typ
 
 _NEEDED = {
     "tasks": "a subclass of runner.Task",
-    "architectures": "a runner.Cell, a runner.Layer, or an nn.Module with forward(x, state)",
+    "architectures": "a runner.Cell, a runner.Layer, or a one-step module like torch.nn.GRUCell",
 }
 
 
@@ -143,5 +153,7 @@ def _fits(kind: Kind, item: object) -> bool:
     from runner.contracts.cell import Core
 
     if not issubclass(item, nn.Module):
+        return False
+    if issubclass(item, nn.RNNBase):  # whole sequences, in a convention of their own
         return False
     return issubclass(item, Core) or len(inspect.signature(item.forward).parameters) > 2

@@ -1,0 +1,37 @@
+"""Sweeps from Python: in a notebook, or in a script, which needs no `__main__` guard."""
+
+from pathlib import Path
+from typing import Any
+
+from runner.report import write_report
+from runner.report.frame import Results, frame
+from runner.scheduling import Sweep, execute
+
+
+def sweep(
+    tasks: Any = None,
+    architectures: Any = None,
+    *,
+    file: Path | str | None = None,
+    report: bool = False,
+    **options: Any,
+) -> Results:
+    """Train what is not yet stored, and return this sweep's runs as a DataFrame, a row each.
+
+    `tasks` and `architectures` are specs or lists of them. `options` are named as those of
+    `recurbench run`, and override the sweep `file`. `report` also writes charts and report.html.
+
+        runner.sweep("recall[delay=[10,50]]", ["gru", "my_cell.py"], seeds=3, out="results/mine")
+    """
+    options |= {"tasks": tasks, "architectures": architectures}
+    options = {name: value for name, value in options.items() if value is not None}
+    asked = Sweep.from_file(file, **options) if file else Sweep(**options)
+    records = execute(asked)
+    if report:
+        write_report(asked.out)
+    return frame(asked.out, records)
+
+
+def load(folder: Path | str = Sweep.model_fields["out"].default) -> Results:
+    """All the current runs of a results folder as a DataFrame, a row each."""
+    return frame(folder)

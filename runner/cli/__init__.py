@@ -1,0 +1,72 @@
+"""The command line: arguments in, text out."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from runner.contracts.errors import InputError
+
+# Each is imported only when it is used, or when --help lists it.
+_COMMANDS = {
+    "run": "run",
+    "list": "listing",
+    **{name: name for name in ("show", "check", "export", "report", "study", "card")},
+    **{name: name for name in ("generate", "forecast")},
+}
+
+
+def main() -> NoReturn:
+    sys.exit(status(sys.argv[1:]))
+
+
+def status(arguments: Sequence[str]) -> int:
+    """Carry out a command line: 0 done, 1 a run failed, 2 bad input, 130 interrupted."""
+    first = arguments[0] if arguments else "-"
+    if first.startswith("-") and first not in ("-h", "--help", "--version"):
+        arguments = ["run", *arguments]
+    try:
+        app = _app(arguments[0])
+        result = app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except (InputError, CycloptsError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(
+            "Interrupted. Finished runs are stored: give the same command again to go on.",
+            file=sys.stderr,
+        )
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return int(result or 0)
+
+
+def _app(wanted: str) -> App:
+    app = App(
+        name="recurbench",
+        help="Find out what a sequence architecture can learn, where it stops, and why.\n\n"
+        "With no command, it runs the default sweep.",
+        version=_version,
+        default_parameter=Parameter(negative_iterable=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for place, (name, module) in enumerate(_COMMANDS.items()):
+        path = f"runner.cli.{module}:{module}"
+        if wanted in ("-h", "--help"):  # the list of commands needs their docstrings
+            app.command(resolve_name(path), name=name, sort_key=place)
+        else:
+            app.command(path, name=name)
+    return app
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("recurbench")

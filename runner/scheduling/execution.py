@@ -1,0 +1,106 @@
+"""A sweep from start to end: plan it, train what the store lacks, and read its records."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from runner.contracts.errors import InputError
+from runner.records import Record
+from runner.scheduling import limits, planning
+from runner.scheduling.dispatch import ATTEMPTS, Dispatcher
+from runner.scheduling.pool import LocalPool, Slot, local_pool
+from runner.scheduling.progress import Progress, say
+from runner.scheduling.runs import Plan, Run
+from runner.scheduling.sweep import Sweep
+from runner.scheduling.variants import count_runs
+from runner.scheduling.worker import Request
+from runner.store import Store, Writer
+
+EARLY_WORKERS = 4
+"""How many workers start before it is known that there is work for them."""
+
+
+def execute(*sweeps: Sweep) -> list[Record]:
+    """Train what these sweeps lack, behind one progress bar, and return all their records."""
+    if not sweeps:
+        return []
+    first = sweeps[0]
+    if len({(sweep.out.resolve(), sweep.scheduler) for sweep in sweeps}) > 1:
+        raise InputError("Sweeps that run together need the same out and the same scheduler.")
+    size = _size(sweeps)
+    with local_pool() as pool:
+        if not first.scheduler:
+            pool.warm(min(_cores(first), size, EARLY_WORKERS))
+        plan = _plan(sweeps, pool)
+        with Writer.exclusive(first.out) as writer:
+            finished = writer.finished()
+            missing = [run for run in plan.runs() if run.key not in finished]
+            _train(missing, plan, first, pool, writer)
+            return [writer.record(run.key) for run in plan.runs()]
+
+
+def preview(sweep: Sweep) -> list[tuple[Run, bool]]:
+    """A sweep's runs, and whether each is stored. Writes nothing."""
+    _size([sweep])
+    with local_pool() as pool:
+        plan = _plan([sweep], pool)
+    finished = set()
+    if store := Store.find(sweep.out):
+        with store:
+            finished = store.finished()
+    return [(run, run.key in finished) for run in plan.runs()]
+
+
+def _size(sweeps: Sequence[Sweep]) -> int:
+    size = sum(map(count_runs, sweeps))
+    limits.require("The number of runs", size, limits.MOST_RUNS)
+    return size
+
+
+def _plan(sweeps: Sequence[Sweep], pool: LocalPool) -> Plan:
+    stored = {}
+    if store := Store.find(sweeps[0].out):
+        with store:
+            stored = store.files()
+    (slot,) = pool.slots(1)
+    for _ in range(ATTEMPTS):
+        slot.start()
+        reply = slot.exchange(Request(planning.plan, (sweeps, stored, pool.code, pool.depot)))
+        if reply.kind == "refused":
+            raise InputError(reply.value)
+        if reply.kind == "done":
+            plan: Plan = reply.value
+            for note in plan.notes:
+                say(note)
+            return plan
+    raise InputError(f"A plug-in crashes when it is loaded and tried. {reply.value}".strip())
+
+
+def _train(runs: list[Run], plan: Plan, sweep: Sweep, pool: LocalPool, writer: Writer) -> None:
+    real = [run for run in runs if not run.group.refusal]
+    with ExitStack() as stack:
+        slots: Callable[[], Sequence[Slot]]
+        if real and sweep.scheduler:
+            from runner.scheduling.cluster import Cluster
+
+            slots = stack.enter_context(Cluster(sweep.scheduler, plan.sources)).slots
+        else:
+            slots = pool.slots(_workers(real, sweep)).copy
+        numbers = writer.begin((group.command for group in plan.groups), plan.sources)
+        progress = stack.enter_context(Progress(real))
+        Dispatcher(runs, pool.code, writer, numbers).complete(slots, progress)
+
+
+def _cores(sweep: Sweep) -> int:
+    cores = limits.usable_cores()
+    return min(sweep.workers or cores, cores)
+
+
+def _workers(runs: list[Run], sweep: Sweep) -> int:
+    if not runs:
+        return 0
+    cores = _cores(sweep)
+    each = max(run.group.memory for run in runs)
+    count = min(cores, limits.fitting_workers(each, min(cores, EARLY_WORKERS)))
+    if count < min(sweep.workers or cores, len(runs)):
+        say(f"Workers: {count}, as many as fit the {'memory' if count < cores else 'cores'}.")
+    return min(count, len(runs))

@@ -1,0 +1,72 @@
+"""What a worker does for a run, on this machine or on a cluster's."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner import plugins, specs
+from runner.contracts.errors import InputError
+from runner.contracts.task import Task
+from runner.plugins.faults import users_traceback
+from runner.records import Outcome
+from runner.scheduling import method
+from runner.scheduling.runs import Run
+from runner.sources import Files, Source, shelved
+from runner.store import Entry
+
+MOST_TASKS = 8
+
+_tasks: dict[tuple[str, ...], Task] = {}
+_LOADED = method.training_method()
+
+
+@dataclass(frozen=True)
+class Trained:
+    outcome: Outcome
+    curves: bytes | None = None
+    weights: bytes | None = None
+
+
+def follow(folder: Path, path: list[str]) -> None:
+    """Find files and modules where the coordinator does."""
+    os.chdir(folder)
+    sys.path[:] = path
+
+
+def get_ready(code: Source, devices: set[str]) -> dict[str, str]:
+    """Load all that training needs, and describe this machine."""
+    import runner.training  # noqa: F401
+
+    if code.digest != _LOADED.digest:
+        raise InputError(
+            f"A worker's recurbench ({_LOADED.origin}) differs from the one that planned the "
+            "sweep. Install one version everywhere, then give the same command again."
+        )
+    for device in devices:
+        method.require_device(device)
+    return method.machine()
+
+
+def train(run: Run, resume: bytes | None, depot: Path, *, tell: Callable[[bytes], None]) -> Trained:
+    from runner import training
+
+    group = run.group
+    files = Files({source.name: shelved(source, depot) for source in group.sources})
+    try:
+        task = cached_task(plugins.resolve("tasks", specs.parse(group.task), files))
+        plugin = plugins.resolve("architectures", specs.parse(group.architecture), files)
+        result = training.train(task, plugin.architecture(), run.settings, resume, tell)
+        return Trained(result.outcome, *Entry.arrays(result))
+    except BaseException as error:  # even sys.exit() in a plug-in costs only its run
+        return Trained(Outcome("failed", users_traceback(error)))
+
+
+def cached_task(plugin: plugins.Plugin) -> Task:
+    """One object per version of a task, so that its file is read and its tests are drawn once."""
+    key = (str(plugin.spec), *(source.digest for source in plugin.sources))
+    _tasks[key] = _tasks.pop(key) if key in _tasks else plugin.task()
+    if len(_tasks) > MOST_TASKS:
+        del _tasks[next(iter(_tasks))]
+    return _tasks[key]

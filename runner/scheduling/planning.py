@@ -1,0 +1,211 @@
+"""Sweeps → a plan. All bad input is found here, before any training.
+
+This runs in a worker, so the coordinator loads neither torch nor a plug-in. What needs no torch
+comes first, so that a refusal is quick.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from runner import plugins
+from runner.contracts.errors import InputError
+from runner.contracts.task import Reals, Stream, Task
+from runner.plugins import Plugin
+from runner.plugins.faults import blaming
+from runner.records import TaskFacts
+from runner.scheduling import limits, method
+from runner.scheduling.jobs import cached_task
+from runner.scheduling.runs import Group, Plan
+from runner.scheduling.sweep import Sweep
+from runner.scheduling.variants import Variant, expanded, variants
+from runner.settings import Architecture, Options, Settings
+from runner.sources import Naming, Source
+from runner.specs import Spec
+
+SIZE_TOLERANCE = 0.1
+TRIAL_EXAMPLES = 8
+
+
+def plan(sweeps: Sequence[Sweep], stored: Mapping[str, Source], code: Source, depot: Path) -> Plan:
+    files = Naming(stored, depot)
+    notes: list[str] = []
+    groups: list[Group] = []
+    for sweep in sweeps:
+        files.fallback = sweep.folder
+        groups += _Planner(sweep, files, code, notes).groups()
+    return Plan(tuple(groups), tuple(dict.fromkeys(notes)))
+
+
+@dataclass(frozen=True)
+class _Tried:
+    """A task that has made a sound batch."""
+
+    plugin: Plugin
+    task: Task
+    facts: TaskFacts
+    length: int
+
+
+class _Planner:
+    def __init__(self, sweep: Sweep, files: Naming, code: Source, notes: list[str]) -> None:
+        self.sweep, self.files, self.code, self.notes = sweep, files, code, notes
+        self.command = sweep.command()
+
+    def groups(self) -> Iterator[Group]:
+        sweep = self.sweep
+        specs = list(expanded(sweep.architectures))
+        tasks = [plugins.resolve("tasks", spec, self.files) for spec in expanded(sweep.tasks)]
+        for plugin in tasks:
+            self._screen(plugin, specs)
+        architectures = [plugins.resolve("architectures", spec, self.files) for spec in specs]
+        settings = variants(sweep)
+        for variant in settings:
+            _try_optimizer(variant.settings)
+        if not sweep.scheduler:
+            method.require_device(sweep.device)
+        for tried in map(self._try_task, tasks):
+            budgeted = [_budgeted(variant, tried) for variant in settings]
+            for plugin in architectures:
+                yield from self._pair(tried, plugin, budgeted)
+
+    def _screen(self, plugin: Plugin, architectures: list[Spec]) -> None:
+        """Refuse what is plainly too large, from the specs alone."""
+        task = cached_task(plugin)
+        length = task.window if isinstance(task, Stream) else task.horizon
+        with blaming(plugin.spec):
+            limits.require("The length", length, limits.MOST_LENGTH)
+        for spec in architectures:
+            options = plugins.stated_options(spec)
+            limits.require(f"{spec.name}: layers", options.layers, limits.MOST_LAYERS)
+            least = self.sweep.params or sum(width * width for width in _widths(options))
+            if not self.sweep.scheduler:
+                footprint = self._footprint(task, options, least, length)
+                limits.require_memory(f"{plugin.spec} × {spec}", footprint)
+
+    def _try_task(self, plugin: Plugin) -> _Tried:
+        from runner import network, training
+
+        task = cached_task(plugin)
+        with blaming(plugin.spec):
+            batch = task.sample(np.random.default_rng(0), TRIAL_EXAMPLES)
+            network.check_batch(task, batch)
+            limits.require("The length", len(batch.scored), limits.MOST_LENGTH)
+            facts = training.facts(task)
+        level = plugin.value(task.difficulty) if task.difficulty in plugin.parameters else None
+        facts = replace(facts, level=float(level) if isinstance(level, int | float) else None)
+        self.notes += facts.notes
+        return _Tried(plugin, task, facts, len(batch.scored))
+
+    def _pair(self, tried: _Tried, plugin: Plugin, settings: list[Variant]) -> Iterator[Group]:
+        from runner import network
+        from runner.training.engines import choose
+
+        task, pair = tried.task, f"{tried.plugin.spec} × {plugin.spec}"
+        with blaming(pair):
+            if self.sweep.params:
+                plugin = self._sized(tried, plugin, self.sweep.params)
+            architecture = plugin.architecture()
+            refusals = [
+                network.not_applicable(architecture, task, truncated=bool(variant.truncate))
+                for variant in settings
+            ]
+            size = 0
+            if not all(refusals):
+                built = network.build(architecture, task)
+                size = built.size
+                if self.sweep.engine == "compiled":
+                    choose(built, settings[refusals.index(None)].settings)
+            footprint = self._footprint(task, architecture.options, size, tried.length)
+            if not self.sweep.scheduler:
+                limits.require_memory(pair, footprint)
+        for variant, refusal in zip(settings, refusals, strict=True):
+            yield Group(
+                task=str(tried.plugin.spec),
+                architecture=str(plugin.spec),
+                optimizer=variant.optimizer,
+                truncate=variant.truncate,
+                settings=variant.settings,
+                rates=variant.rates,
+                seeds=self.sweep.seeds,
+                sources=(self.code, *tried.plugin.sources, *plugin.sources),
+                facts=tried.facts,
+                refusal=refusal,
+                cost=_cost(footprint, variant.settings),
+                memory=footprint.bytes + _data_bytes(tried.plugin),
+                command=self.command,
+                timeout=self.sweep.timeout,
+            )
+
+    def _sized(self, tried: _Tried, plugin: Plugin, wanted: int) -> Plugin:
+        """The plug-in at the width that gives about `wanted` parameters."""
+        from runner import network
+
+        def at(hidden: int) -> int | None:
+            options = replace(nearest.options, hidden=hidden)
+            try:
+                return network.build(replace(nearest, options=options), tried.task).size
+            except InputError:
+                return None
+
+        if "hidden" in plugin.arguments:
+            raise InputError("--params chooses the width, so leave out either it or hidden.")
+        nearest: Architecture = network.sized(plugin.architecture(), tried.task, wanted)
+        width = _widths(nearest.options)[0]
+        size = at(width) or 0
+        if abs(size - wanted) > SIZE_TOLERANCE * wanted:
+            step, side = (-1, "narrower") if size > wanted else (1, "wider")
+            others = range(width + step, max(0, width + 64 * step), step)
+            other = next(filter(None, map(at, others)), None)
+            why = f"the next {side} one has {other:,}" if other else f"it can be no {side}"
+            self.notes.append(
+                f"{plugin.spec} on {tried.plugin.spec} has {size:,} parameters, not within "
+                f"{SIZE_TOLERANCE:.0%} of {wanted:,}: its width is {width}, and {why}."
+            )
+        spec = Spec(plugin.spec.name, {**plugin.spec.parameters, "hidden": width})
+        return plugins.resolve("architectures", spec, self.files.by_name())
+
+    def _footprint(self, task: Task, options: Options, size: int, length: int) -> limits.Footprint:
+        inputs = task.inputs.size if isinstance(task.inputs, Reals) else 0
+        # An input or an output takes about a quarter of the memory of a hidden unit.
+        units = sum(_widths(options)) * (1 + options.bidirectional)
+        units += (inputs + task.outputs.size) // 4
+        return limits.Footprint(size, units, length, self.sweep.batch, self.sweep.examples or 0)
+
+
+def _widths(options: Options) -> tuple[int, ...]:
+    hidden = options.hidden
+    return hidden if isinstance(hidden, tuple) else (hidden,) * options.layers
+
+
+def _budgeted(variant: Variant, tried: _Tried) -> Variant:
+    from runner import training
+
+    with blaming(tried.plugin.spec):
+        limits.require("The number of epochs", variant.settings.epochs or 0, limits.MOST_STEPS)
+        steps = training.budget(tried.task, variant.settings)
+        limits.require("The number of updates", steps, limits.MOST_STEPS)
+    return replace(variant, settings=replace(variant.settings, steps=int(steps), epochs=None))
+
+
+def _try_optimizer(settings: Settings) -> None:
+    if settings.optimizer.arguments:
+        import torch
+
+        from runner.training.updates import TorchRule
+
+        with blaming(settings.optimizer.name):
+            TorchRule(torch.zeros(1), torch.zeros(1), settings).step()
+
+
+def _cost(footprint: limits.Footprint, settings: Settings) -> float:
+    length = settings.truncate.window if settings.truncate else footprint.length
+    operations = 6 * footprint.weights * min(length, footprint.length) * footprint.batch
+    return 0.05 + (settings.steps or 0) * (5e-5 + operations / 5e10)
+
+
+def _data_bytes(plugin: Plugin) -> int:
+    """Reading a file takes about ten times its size at the peak."""
+    return sum(10 * source.path.stat().st_size for source in plugin.sources)

@@ -1,0 +1,110 @@
+"""Places where runs train. The local ones outlive a sweep, with what they loaded and compiled."""
+
+import atexit
+import sys
+import tempfile
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from runner.contracts.errors import InputError
+from runner.scheduling import jobs
+from runner.scheduling.method import training_method
+from runner.scheduling.worker import Reply, Request, Worker
+from runner.sources import Source
+
+
+class Slot(ABC):
+    """Room for one run at a time, in a worker that is replaced when it dies."""
+
+    depot: Path
+    """The folder, on the worker's machine, that has the copies of plug-ins and data."""
+    gone = False
+    """Whether the slot itself is lost, as when a node leaves the cluster."""
+
+    @abstractmethod
+    def start(self) -> Reply:
+        """Have a live worker that can read the sweep's files."""
+
+    @abstractmethod
+    def exchange(self, request: Request | None) -> Reply: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """End the worker at once, and for good. Any thread may call this."""
+
+
+class LocalSlot(Slot):
+    def __init__(self, depot: Path, preload: str = "") -> None:
+        self.depot, self._worker = depot, Worker(depot, preload)
+        self._lock = threading.Lock()
+
+    def start(self) -> Reply:
+        with self._lock:
+            if not self._worker.alive and not self.gone:
+                self._worker = Worker(self.depot)
+        return self.exchange(Request(jobs.follow, (Path.cwd(), sys.path)))
+
+    def exchange(self, request: Request | None) -> Reply:
+        return self._worker.exchange(request)
+
+    def close(self) -> None:
+        with self._lock:
+            self.gone = True
+            self._worker.close()
+
+
+class LocalPool:
+    def __init__(self, code: Source) -> None:
+        self.code = code
+        self._folder = tempfile.TemporaryDirectory(prefix="recurbench-", ignore_cleanup_errors=True)
+        self.depot = Path(self._folder.name)
+        self._slots: list[LocalSlot] = []
+
+    def slots(self, count: int) -> list[LocalSlot]:
+        self._slots = [slot for slot in self._slots if not slot.gone]
+        while len(self._slots) < count:
+            self._slots.append(LocalSlot(self.depot))
+        return self._slots[:count]
+
+    def warm(self, count: int) -> None:
+        """Have workers load torch while the first of them plans."""
+        self.slots(1)
+        while len(self._slots) < count:
+            self._slots.append(LocalSlot(self.depot, preload="runner.training"))
+
+    def close(self) -> None:
+        for slot in self._slots:
+            slot.close()
+        self._folder.cleanup()
+
+
+_idle: list[LocalPool] = []
+
+
+@contextmanager
+def local_pool() -> Iterator[LocalPool]:
+    """The last sweep's workers, unless recurbench's own code has changed since they started."""
+    code = training_method()
+    pool = _idle.pop() if _idle else LocalPool(code)
+    if pool.code != code or not pool.depot.is_dir():
+        pool.close()
+        pool = LocalPool(code)
+    try:
+        yield pool
+    except InputError:
+        _idle.append(pool)
+        raise
+    except BaseException:
+        pool.close()
+        raise
+    _idle.append(pool)
+
+
+@atexit.register
+def close_idle() -> None:
+    """End the workers that wait for another sweep."""
+    while _idle:
+        _idle.pop().close()

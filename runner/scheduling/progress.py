@@ -1,0 +1,71 @@
+"""What the user sees while runs train, all of it on standard error."""
+
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from rich import progress
+from rich.console import Console
+
+from runner.records import Outcome
+from runner.scheduling.runs import Run
+
+LOG_SECONDS = 30
+"""How often a log file, which cannot show a bar, gets a line."""
+
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    _console.print(message)
+
+
+class Progress:
+    """A bar weighted by each run's expected time, with each distinct message shown once."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self._done, self._total = 0, len(runs)
+        self._said: set[tuple[str, str]] = set()
+        self._logged = time.monotonic()
+        self._bar = progress.Progress(
+            "{task.description}",
+            progress.BarColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TimeRemainingColumn(),
+            "left",
+            console=_console,
+            transient=True,
+            refresh_per_second=4,
+            speed_estimate_period=600,
+            disable=not runs or not (_console.is_terminal or _console.is_jupyter),
+        )
+        self._task = self._bar.add_task(self._count(), total=sum(run.group.cost for run in runs))
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def advance(self, run: Run, outcome: Outcome) -> None:
+        self._done += 1
+        self._bar.update(self._task, advance=run.group.cost, description=self._count())
+        architecture = run.group.architecture
+        if outcome.status == "failed" and self._is_new(architecture, outcome.reason):
+            say(f"Failed: {run}\n{outcome.reason}")
+        if outcome.engine_reason and self._is_new("", outcome.engine_reason):
+            say(f"{architecture} runs on torch: {outcome.engine_reason}")
+        if self._bar.disable and time.monotonic() - self._logged > LOG_SECONDS:
+            self._logged = time.monotonic()
+            left = self._bar.tasks[0].time_remaining
+            say(self._count() + (f", about {left:.0f} s left" if left else ""))
+
+    def _count(self) -> str:
+        return f"{self._done:,} of {self._total:,} runs"
+
+    def _is_new(self, subject: str, message: str | None) -> bool:
+        before = len(self._said)
+        self._said.add((subject, message or ""))
+        return len(self._said) > before

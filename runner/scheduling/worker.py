@@ -1,0 +1,187 @@
+"""A worker: a process of its own that calls functions on request, over a pair of pipes.
+
+It is started as a new interpreter, so the user's script is never imported again, no port is
+opened, and whatever a plug-in does to the process costs nothing but that process.
+"""
+
+import faulthandler
+import importlib
+import os
+import pickle
+import queue
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import traceback
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import psutil
+
+from runner.contracts.errors import InputError
+from runner.plugins.faults import is_users
+
+_START = "import sys; sys.path[:] = sys.argv[4:]; from {} import serve; serve(*sys.argv[1:4])"
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
+
+
+@dataclass(frozen=True)
+class Request:
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...] = ()
+    timeout: float | None = None
+    tells: bool = False
+    """Whether the function takes `tell`, to send checkpoints while it works."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    kind: Literal["done", "checkpoint", "refused", "died", "timeout"]
+    """After the last two, the worker is gone."""
+    value: Any
+
+
+class Worker:
+    """The near end of a worker. The process ends when this object or its own process does."""
+
+    def __init__(self, depot: Path, preload: str = "") -> None:
+        handle, name = tempfile.mkstemp(".log", dir=depot)
+        os.close(handle)
+        self._last_words = Path(name)
+        self._timeout: float | None = None
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _START.format(__name__), name, str(depot), preload, *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | _ONE_THREAD,
+            # Ctrl-C goes to the coordinator alone.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        self._end = weakref.finalize(self, _kill, self._process)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def exchange(self, request: Request | None) -> Reply:
+        """Send a request, unless one is under way, and wait for the next reply."""
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests
+        assert replies
+        try:
+            if request:
+                self._timeout = request.timeout
+                _send(requests, request)
+            reply: Reply = pickle.load(replies)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(1)
+            self.close()
+            return self._post_mortem()
+        return reply
+
+    def close(self) -> None:
+        self._end()
+
+    def _post_mortem(self) -> Reply:
+        words = ""
+        with suppress(OSError):
+            words = self._last_words.read_text(errors="replace")
+            self._last_words.unlink()
+        own = [frame for frame in reversed(_FRAME.findall(words)) if is_users(frame[0])]
+        frames = "".join(traceback.format_list([(f, int(n), name, None) for f, n, name in own]))
+        if words.startswith("Timeout"):
+            return Reply("timeout", f"It passed the timeout of {self._timeout:g} s\n{frames}")
+        status = self._process.wait()
+        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        return Reply("died", f"Its worker died ({cause})\n{frames}")
+
+
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    if process.poll() is None:
+        _kill_descendants(process.pid)
+        process.kill()
+        process.wait()
+    for pipe in (process.stdin, process.stdout):
+        with suppress(OSError):
+            assert pipe
+            pipe.close()
+
+
+def _kill_descendants(pid: int) -> None:
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+
+
+def _send(pipe: IO[bytes], message: Request | Reply) -> None:
+    pipe.write(pickle.dumps(message))
+    pipe.flush()
+
+
+def serve(log: str, depot: str, preload: str) -> None:
+    """The far end. A plug-in's prints go to standard error, and its input is empty."""
+    source, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
+
+    def leave() -> None:
+        _kill_descendants(os.getpid())
+        shutil.rmtree(depot, ignore_errors=True)
+        os._exit(1)
+
+    def listen() -> None:
+        """The pipe closes when the coordinator ends, however it ends."""
+        try:
+            while True:
+                requests.put(pickle.load(source))
+        except (EOFError, pickle.UnpicklingError):
+            leave()
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+
+    def answer(reply: Reply) -> None:
+        try:
+            _send(replies, reply)
+        except OSError:
+            leave()
+
+    last_words = os.open(log, os.O_WRONLY | os.O_CREAT)
+    faulthandler.enable(last_words)
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        if preload:
+            importlib.import_module(preload)
+        while True:
+            answer(_carry_out(requests.get(), answer, last_words))
+    finally:  # a fault of ours: the thread that listens would block an orderly exit
+        traceback.print_exc()
+        os._exit(1)
+
+
+def _carry_out(request: Request, answer: Callable[[Reply], None], last_words: int) -> Reply:
+    extra = {"tell": lambda state: answer(Reply("checkpoint", state))} if request.tells else {}
+    if request.timeout:  # this timer needs no GIL, so it also ends a call that is stuck in C
+        faulthandler.dump_traceback_later(request.timeout, file=last_words, exit=True)
+    try:
+        return Reply("done", request.function(*request.arguments, **extra))
+    except InputError as error:
+        return Reply("refused", str(error))
+    finally:
+        faulthandler.cancel_dump_traceback_later()
