@@ -1,13 +1,14 @@
 """The chef cooks pizza, sushi and waffles in turn: what is for dinner, weeks ahead?
 
-    feed=blank   input   sushi   _       _       _
-                 target  .       waffles pizza   sushi
+    input, feed=blank  sushi    _        _
+    input, feed=own    sushi    waffles  pizza
+    target             waffles  pizza    sushi
 
-    feed=own     input   sushi   waffles pizza
-                 target  waffles pizza   sushi
+Each step answers for tomorrow, so the first answer is due on the last day that is shown. Were that
+step unscored, a network whose only memory is its own output could not learn to pass the dish on.
 
-Fed blanks, a network has to keep count. With `feed=own` it trains on yesterday's dish and is tested
-on its own guess of it, which takes no memory. After Rohrer's introduction to recurrent networks
+Fed blanks, a network has to keep count. With `feed=own` it trains on today's dish and is tested on
+its own guess of it, which takes no memory. After Rohrer's introduction to recurrent networks
 (2017).
 """
 
@@ -42,7 +43,7 @@ class Chef(Task):
         self.inputs = self.outputs if feed == "own" else Symbols(dishes + 1, [*menu, "_"])
         self.reveals_targets = feed == "own"
         self.baseline = 1 / dishes
-        self.horizon = ahead
+        self.horizon = max(1, ahead - 1)
         self.test_lengths = tuple(ahead * factor for factor in (1, 2, 4, 8))
 
     def sample(self, rng: np.random.Generator, size: int) -> Batch:
@@ -52,8 +53,7 @@ class Chef(Task):
         day = positions(self.shown + length)
         menu = draw(rng, self.dishes, 1, size) + (day % self.dishes).astype(np.int16)
         menu -= (menu >= self.dishes) * np.int16(self.dishes)
-        ahead = day >= self.shown
-        if self.feed == "blank":
-            return answer_throughout(np.where(ahead, self.dishes, menu), menu, ahead)
-        batch = answer_throughout(menu[:-1], menu[1:], ahead[1:])
-        return replace(batch, free=ahead[:-1].repeat(size, axis=1))
+        unseen = day >= self.shown
+        today = np.where(unseen, self.dishes, menu) if self.feed == "blank" else menu
+        batch = answer_throughout(today[:-1], menu[1:], unseen[1:])
+        return replace(batch, free=unseen[:-1].repeat(size, 1)) if self.feed == "own" else batch

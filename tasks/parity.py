@@ -18,6 +18,7 @@ class Parity(FormalTask):
     inputs = Symbols(2)
     outputs = Symbols(2, ("even", "odd"))
     baseline = 0.5
+    steps = 16_000
 
     def strings(self, rng: np.random.Generator, lengths: Array) -> Batch:
         bits = draw(rng, 2, lengths, len(lengths)) * (positions(lengths) < lengths)

@@ -74,7 +74,7 @@ class Reber(Task):
         for step in range(1, len(nodes)):
             nodes[step] = AFTER[nodes[step - 1], batch.inputs[step]]
         answers = outputs.argmax(-1)
-        return np.where(nodes == ECHO, answers == batch.targets, LEGAL[nodes, answers])
+        return np.asarray(np.where(nodes == ECHO, answers == batch.targets, LEGAL[nodes, answers]))
 
     @cached_property
     def baseline(self) -> float:  # type: ignore[override]

@@ -1,0 +1,95 @@
+"""Stated baselines and best losses against predictors that are fitted to the data."""
+
+from collections import Counter, defaultdict
+from math import isqrt, log
+
+import numpy as np
+import pytest
+
+from runner import FormalTask
+from runner.plugins import builtin, load_task
+
+OTHERWISE_TESTED = {"adding", "echo", "storybook", "text", "forecast"}
+VARIANTS = [
+    "chef[dishes=5,feed=own]",
+    "permutations[length=3]",
+    "permutations[length=4,answer=place]",
+    "permutations[moves=all]",
+    "reber[linger=10]",
+    "reversal[answer=aligned]",
+]
+
+
+def blind_accuracy(task, batch):
+    """Pick each step's best constant answer on half of the batch, and score it on the rest."""
+    shape, half = (*batch.scored.shape, task.outputs.size), batch.size // 2
+    if "correct" in vars(type(task)):
+        constants = np.eye(task.outputs.size)
+        right = [task.correct(batch, np.broadcast_to(answer, shape)) for answer in constants]
+    else:
+        right = [batch.targets == answer for answer in range(task.outputs.size)]
+    right = np.array(right) & batch.scored
+    best = right[..., :half].sum(-1).argmax(0)
+    return right[best, np.arange(len(best)), half:].sum() / batch.scored[:, half:].sum()
+
+
+@pytest.mark.parametrize("spec", sorted(set(builtin("tasks")) - OTHERWISE_TESTED) + VARIANTS)
+def test_the_baseline_is_the_best_accuracy_without_the_input(spec):
+    task = load_task(spec)
+    variants = [task]
+    if isinstance(task, FormalTask) and task.scored_beyond:
+        variants = [load_task(f"{spec}[length={length},beyond=0]") for length in (3, 4, 9)]
+    for task in variants:
+        measured = blind_accuracy(task, task.sample(np.random.default_rng(0), 24_000))
+        noise = 4 * np.sqrt(measured * (1 - measured) / 12_000)
+        assert task.baseline == pytest.approx(measured, abs=noise)
+
+
+def test_a_baseline_beyond_training_is_the_mean_over_the_test_lengths():
+    task, rng = load_task("bucket-sort[length=5,beyond=100]"), np.random.default_rng(0)
+    measured = [blind_accuracy(task, task.sample_at(rng, 2000, n)) for n in task.test_lengths]
+    assert task.baseline == pytest.approx(np.mean(measured), abs=0.005)
+    assert task.baseline > 3 / task.outputs.size
+
+
+@pytest.mark.parametrize("length", range(1, 13))
+def test_the_square_roots_baseline_is_exact(length):
+    roots = np.array([isqrt(number) for number in range(2**length)])
+    ones = np.array([(roots >> bit & 1).mean() for bit in range((length + 1) // 2)])
+    task = load_task(f"square-root[length={length},beyond=0]")
+    assert task.baseline == pytest.approx(np.maximum(ones, 1 - ones).mean())
+
+
+@pytest.mark.parametrize(("spec", "mse"), [("adding", 1 / 6), ("reversal[answer=vector]", 8.25)])
+def test_a_regressions_baseline_is_the_variance_of_its_targets(spec, mse):
+    task = load_task(spec)
+    batch = task.sample(np.random.default_rng(0), 20_000)
+    assert task.baseline == pytest.approx(mse)
+    assert batch.targets[batch.scored].var(0).mean() == pytest.approx(mse, rel=0.03)
+
+
+def counted_loss(stream, lags):
+    """The loss of a table of counts that sees the inputs `lags` steps back."""
+    inputs, targets = stream.inputs[:, 0].tolist(), stream.targets[:, 0].tolist()
+    table, steps = defaultdict(Counter), range(max(lags, default=0), len(inputs))
+    for step in steps:
+        table[tuple(inputs[step - lag] for lag in lags)][targets[step]] += 1
+    return sum(n * log(row.total() / n) for row in table.values() for n in row.values()) / len(
+        steps
+    )
+
+
+@pytest.mark.parametrize(
+    ("spec", "lags", "losses"),
+    [
+        ("echo", [[], [3], [3, 8]], [0.6616, 0.5192, 0.4545]),
+        ("echo[near=1,far=20]", [[], [1], [1, 20]], [0.6616, 0.5192, 0.4545]),
+        ("storybook", [[], [0], [0, 1, 2, 3]], [1.589, 0.896, 0.275]),
+    ],
+)
+def test_a_streams_losses_are_those_of_tables_of_counts(spec, lags, losses):
+    task = load_task(spec)
+    stated = [task.baseline, *task.references.values(), task.best_loss]
+    stream = task.read("test", np.random.default_rng(0))
+    assert stated == pytest.approx(losses, abs=5e-4)
+    assert [counted_loss(stream, seen) for seen in lags] == pytest.approx(stated, abs=0.004)
