@@ -47,7 +47,7 @@ def matches(pattern: str, stored: str) -> bool:
     """Whether a stored spec has the name, and all the parameters, that `pattern` gives."""
     spec = specs.parse(stored)
     return any(
-        wanted.name == spec.name
+        wanted.name in (spec.name, spec.name.rpartition(":")[0])  # a file stands for its class
         and all(spec.parameters.get(key) == value for key, value in wanted.parameters.items())
         for wanted in specs.expand(pattern)
     )

@@ -23,7 +23,12 @@ class Picture:
 def read_picture(folder: Path, name: str, description: str) -> Picture | None:
     """A PNG file that the store names, if it lies in the folder: the store may be a stranger's."""
     path = (folder / name).resolve()
-    if path.suffix != ".png" or not path.is_relative_to(folder.resolve()) or not path.is_file():
+    if not path.is_relative_to(folder.resolve()):
+        return None
+    try:
+        with Image.open(path, formats=["PNG"]) as image:
+            image.load()
+    except OSError:  # left behind or damaged in the copying
         return None
     return Picture(path.read_bytes(), description)
 

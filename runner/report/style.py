@@ -244,5 +244,7 @@ def save(chart: Chart, stem: Path, formats: Sequence[Format] = ("png",)) -> list
     stem.parent.mkdir(parents=True, exist_ok=True)
     paths = [stem.with_name(f"{stem.name}.{format}") for format in formats]
     for path, format in zip(paths, formats, strict=True):
-        path.write_bytes(chart.encode(format))
+        content = chart.encode(format)
+        path.unlink(missing_ok=True)  # in a copied folder it may be a link to some other file
+        path.write_bytes(content)
     return paths

@@ -1,6 +1,7 @@
 """What the page says of each task and pair, ready for its template."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -15,6 +16,7 @@ from runner.report.verdicts import Evidence, Verdict, judge
 
 MOST_STEPS = 36
 """Of an example; the rest are left out, the unscored ones first."""
+_NUMBER = re.compile(r"(?:[a-z ]+ |[≥<] ?)?(-?\d+(?:\.\d+)?(?:e-?\d+)?)")
 
 
 class Entry(NamedTuple):
@@ -93,6 +95,15 @@ def _entry(value: float | None, form: str) -> Entry:
     if value is None:
         return Entry(wording.NOTHING)
     return Entry("no decay", 1e300) if value == math.inf else Entry(format(value, form), value)
+
+
+def document_entry(value: object) -> Entry:
+    """A cell of a study or a card. It sorts by the number that it has, as in "at least 400"."""
+    text = (
+        wording.number(value) if isinstance(value, float) else "" if value is None else str(value)
+    )
+    found = _NUMBER.match(text.replace(",", ""))
+    return Entry(text, float(found[1]) if found else None)
 
 
 def _median(values: Iterable[float | None]) -> float | None:

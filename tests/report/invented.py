@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from runner.records import Curves, Example, Outcome, Probe, Record, Scores, TaskFacts
+from runner.records import Curves, Example, Outcome, Probe, Record, Result, Scores, TaskFacts
+from runner.store import Entry, Writer
 
+AWKWARD = ("<script>", "=1+1", r"$\x$", "a_b&c")
 ACCURACY = TaskFacts("accuracy", baseline=0.125, threshold=0.99, held_out=True, horizon=20)
 REAL = TaskFacts("mse", 4.0, None, held_out=True, horizon=20, references={"seasonal naive": 3.0})
 
@@ -85,6 +87,33 @@ def curves(before=0.9, after=0.9, validation_losses=(1.0,) * 8, lags=21, **field
         activity={"state": np.eye(3), "gate": np.full((3, 3), 0.5)},
     )
     return replace(usual, **fields)
+
+
+def stored(folder, runs):
+    """`folder`, with these (record, curves) in its store."""
+    with Writer.exclusive(folder) as writer:
+        [number] = writer.begin(["recurbench run --seeds 5"], []).values()
+        entries = (
+            Entry(record, number, at, {}, {"torch": "2.13"}, *Entry.arrays(Result(None, series)))
+            for at, (record, series) in enumerate(runs)
+        )
+        writer.add(entries, {})
+    return folder
+
+
+def awkward_runs():
+    """Awkward words as plug-ins, a column, a note, a reason, symbols, weights and gates."""
+    facts = replace(REAL, notes=AWKWARD, references=dict.fromkeys(AWKWARD[:3], 3.0))
+    series = curves(
+        examples=(Example(AWKWARD, AWKWARD, AWKWARD[::-1], (True,) * 4),),
+        probes=(Probe(0, np.ones(3), dict.fromkeys(AWKWARD, 1.0)),),
+        activity=dict.fromkeys(AWKWARD, np.eye(4)),
+    )
+    task = f"forecast[column={' '.join(AWKWARD)}]"
+    return [
+        *[(run(2.0, task=task, architecture=name, facts=facts), series) for name in AWKWARD],
+        (unscored("failed", "</pre><script>alert(1)</script>", task=task, facts=facts), Curves()),
+    ]
 
 
 def sweep(tasks, architectures, seed_count=5, rates=(0.001, 0.003, 0.01)):

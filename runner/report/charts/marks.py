@@ -16,11 +16,13 @@ from runner.report.style import MUTED, Look, logarithmic, power, rule
 
 CROWD = 8
 """With more architectures than this, a panel of curves leaves out the thin lines of seeds."""
+CEILING = 1e100
+"""Larger values are drawn at this one, since a log axis overflows near the end of float64."""
 
 
 def shown(facts: TaskFacts, scores: Sequence[float] | Array | float) -> Array:
     """Scores in the unit of their axis."""
-    return np.asarray(np.multiply(scores, 100.0 if facts.metric == "accuracy" else 1.0))
+    return np.asarray(np.minimum(scores, CEILING) * (100 if facts.metric == "accuracy" else 1))
 
 
 def score_axis(
@@ -73,7 +75,7 @@ def binned(values: Array, bins: int = 48) -> tuple[Array, Array]:
         return np.zeros(0), np.zeros(0)
     ends = np.unique(np.geomspace(1, len(values), bins).round().astype(int))
     starts = np.concatenate([[0], ends[:-1]])
-    return ends, np.add.reduceat(values.astype(np.float64), starts) / (ends - starts)
+    return ends, np.add.reduceat(np.minimum(values, CEILING, dtype=float), starts) / (ends - starts)
 
 
 def blank(axes: Axes, why: str) -> None:

@@ -1,0 +1,127 @@
+import io
+import warnings
+from dataclasses import replace
+
+import matplotlib as mpl
+import numpy as np
+import pytest
+from matplotlib.text import Text
+
+from runner.records import Curves, Example
+from runner.report import style
+from runner.report.charts import marks, overview, pair, task
+from runner.report.gallery import Gallery
+from runner.report.summary import summarise
+from runner.report.verdicts import Evidence
+from runner.store import Store
+from tests.report.invented import (
+    ACCURACY,
+    AWKWARD,
+    awkward_runs,
+    curves,
+    diverged,
+    run,
+    seeds,
+    stored,
+    sweep,
+)
+
+LOOKS = style.looks(["rnn"])
+
+
+def charts(folder, runs, singles=1):
+    with Store.open(stored(folder, runs)) as store:
+        pairs = summarise(store.records())
+        return {each.name: each.chart for each in Gallery(store, pairs, pairs[:singles]).all()}
+
+
+def marked(axes):
+    return [line for line in axes.lines if line.get_marker() != "None"]
+
+
+def test_twenty_architectures_all_look_different():
+    assert (
+        len({(look.colour, look.marker) for look in style.looks(map(str, range(20))).values()})
+        == 20
+    )
+
+
+def test_an_architecture_keeps_its_look_where_others_are_missing(tmp_path):
+    runs = [
+        each
+        for each in sweep(2, 2, 1, [0.1])
+        if each[0].facts.level == 10 or each[0].architecture == "cell1"
+    ]
+    found = charts(tmp_path, runs, singles=0)
+    second = style.looks(["cell0", "cell1"])["cell1"]
+    for kind in ("seeds", "learning", "gradients"):
+        lines = [line for axes in found[f"task0-delay-20-{kind}"].axes for line in marked(axes)]
+        assert {(line.get_color(), line.get_marker()) for line in lines} == {
+            (second.colour, second.marker)
+        }
+    assert "task0-difficulty" in found
+
+
+def test_every_seed_is_drawn_beside_the_baseline_and_the_unsolved_apart():
+    score, updates, _ = task.scores(summarise(seeds(1.0, 0.5, 0.25)), LOOKS).axes
+    assert marked(score)[0].get_xdata().tolist() == [100, 50, 25]
+    assert {text.get_text(): text.xy[0] for text in score.texts} == {"baseline": 12.5, "solved": 99}
+    solved, unsolved = marked(updates)
+    assert (solved.get_xdata().tolist(), len(unsolved.get_xdata())) == ([150], 2)
+
+
+def test_flow_is_drawn_relative_to_lag_0_and_zero_has_a_place_of_its_own():
+    evidence = Evidence(summarise(seeds(0.5))[0], [curves(before=0.5, after=0.0, lags=101)])
+    before, after, _ = task.gradients([evidence], LOOKS).axes
+    assert 10 ** marked(before)[0].get_ydata()[100] == pytest.approx(7.9e-31, rel=0.01, abs=0)
+    assert after.yaxis.get_major_formatter()(marked(after)[0].get_ydata()[1]) == "0"
+
+
+def test_bins_keep_the_mean_and_reach_the_last_update():
+    values = np.random.default_rng(0).random(1234)
+    ends, means = marks.binned(values)
+    assert ends[-1] == 1234
+    assert np.average(means, weights=np.diff(ends, prepend=0)) == pytest.approx(values.mean())
+
+
+def test_only_tasks_that_differ_in_difficulty_alone_share_a_ladder():
+    def rung(level, rest=""):
+        facts = replace(ACCURACY, difficulty="delay", level=level)
+        return run(task=f"recall[delay={level}{rest}]", facts=facts)
+
+    ladders = overview.ladders(summarise([rung(5), rung(9), rung(20, ",symbols=4")]))
+    assert {name: len(pairs) for name, pairs in ladders.items()} == {"recall": 2}
+
+
+def test_awkward_words_stay_text_even_when_the_user_saves_the_figure(tmp_path):
+    before = dict(mpl.rcParams)
+    for name, chart in charts(tmp_path, awkward_runs()).items():
+        chart.savefig(io.BytesIO(), format="raw", dpi=30)  # mathtext would raise on $\x$
+        words = " ".join(text.get_text() for text in chart.findobj(Text))
+        assert all(word in words for word in AWKWARD), name
+    assert dict(mpl.rcParams) == before
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        [(diverged(), Curves())],
+        [(run(0.5), curves(0, np.nan, (0.0,), lags=1, losses=np.zeros(1), grad_norms=np.zeros(1)))],
+        [(diverged(), curves(1e-15, 1e15, grad_norms=np.geomspace(1, 1e300, 200)))],
+    ],
+    ids=["nothing recorded", "zeros", "overflow"],
+)
+def test_a_degenerate_run_is_drawn_without_a_warning(tmp_path, runs):
+    with warnings.catch_warnings(action="error"):
+        found = charts(tmp_path, runs)
+        for chart in found.values():
+            chart.savefig(io.BytesIO(), format="raw", dpi=30)
+    assert "recall-delay-19-rnn-training" in found
+
+
+@pytest.mark.parametrize("word", ["0.25,1", "pizza"])
+def test_inputs_too_many_to_write_stand_above_the_heat_map_as_colours(word):
+    example = Example((word,) * 300, ("",) * 299 + (word,), ("",) * 299 + (word,), (False,) * 300)
+    series = curves(examples=(example,), activity={"state": np.ones((300, 4))})
+    top = pair.activity(summarise(seeds(0.5))[0], 0, series).axes[0]
+    assert [image.get_array().shape[1] for image in top.images] == [300] * 3

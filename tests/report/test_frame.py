@@ -1,0 +1,26 @@
+import pytest
+
+from runner.report.frame import frame
+from tests.report.invented import curves, seeds, stored
+
+RNN, GRU = seeds(1.0, 0.5, 0.5), seeds(0.9, architecture="gru")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return stored(tmp_path_factory.mktemp("frame"), [(each, curves()) for each in RNN + GRU])
+
+
+def test_results_are_a_table_of_runs(folder):
+    assert frame(folder).accuracy.tolist() == [1.0, 0.5, 0.5, 0.9]
+    assert frame(folder, GRU).accuracy.tolist() == [0.9]
+    assert "<table" in frame(folder)._repr_html_()
+
+
+def test_a_selection_of_rows_keeps_its_summary_curves_and_figures(folder):
+    results = frame(folder).query("architecture == 'gru'")
+    assert results.summary()["median"].tolist() == [0.9]
+    assert results.curves().loc[3, "checkpoints"] == [0, 200]
+    learning = results.figures()["recall-delay-19-learning"]
+    assert [text.get_text() for text in learning.legends[0].texts] == ["gru"]
+    assert learning._repr_png_().startswith(b"\x89PNG")

@@ -1,0 +1,103 @@
+import io
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from runner import InputError
+from runner.cli import status
+from runner.records import Example
+from runner.report import views, write_report
+from runner.report.pictures import Picture, addresses, read_picture
+from tests.report.invented import curves, run, stored
+
+CELL = """
+import torch
+print("the plug-in ran")
+class Mine(torch.nn.GRUCell): ...
+"""
+WITHOUT_TORCH = """
+import sys
+sys.modules["torch"] = None
+from runner.cli import status
+sys.exit(status(["report", "copy", "-a", "mine.py"]) or status(["export", "copy", "--curves"]))
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return stored(tmp_path / "results", [(run(), curves())])
+
+
+def noise(size):
+    pixels = np.random.default_rng(0).integers(
+        256, size=(size // 20, size // 20, 3), dtype=np.uint8
+    )
+    Image.fromarray(pixels).resize((size, size)).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def test_a_copied_folder_needs_no_plug_in_and_runs_none(tmp_path):
+    (tmp_path / "mine.py").write_text(CELL)
+    options = ["--steps", "10", "--seeds", "1", "--lr", "0.01", "--engine", "torch", "--no-report"]
+    first = ["-t", "recall[delay=2]", "-a", str(tmp_path / "mine.py"), "--out", str(tmp_path / "a")]
+    assert not status(["run", *first, *options])
+    copy = shutil.move(tmp_path / "a", tmp_path / "copy")
+    shutil.move(tmp_path / "mine.py", copy)
+    done = subprocess.run(
+        [sys.executable, "-c", WITHOUT_TORCH], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert '"gradient_flow": [[' in done.stdout
+    assert "the plug-in ran" not in done.stdout + done.stderr
+    assert len(list(copy.glob("charts/*-activity.png"))) == 1
+
+
+def test_charts_come_in_the_formats_asked_for_and_the_page_keeps_its_pictures(folder):
+    page = write_report(folder, ["svg", "pdf"]).read_text("utf-8")
+    starts = {path.suffix: path.read_bytes()[:5] for path in (folder / "charts").iterdir()}
+    assert starts == {".svg": b"<?xml", ".pdf": b"%PDF-"}
+    assert page.count("data:image/png") == 3
+
+
+def test_an_empty_store_has_a_page_that_says_so(tmp_path):
+    assert "No run has finished" in write_report(stored(tmp_path, [])).read_text("utf-8")
+
+
+def test_a_wrong_name_is_answered_with_the_nearest(folder):
+    with pytest.raises(InputError, match=r"no stored task matches recal; .* recall\[delay=19\]"):
+        write_report(folder, tasks=["recal"])
+
+
+def test_a_folder_that_cannot_take_charts_is_bad_input(folder):
+    (folder / "charts").touch()
+    with pytest.raises(InputError, match="cannot write the report"):
+        write_report(folder)
+
+
+def test_only_pictures_inside_the_folder_are_embedded(folder):
+    for path in (folder / "inside.png", folder.parent / "outside.png"):
+        path.write_bytes(noise(40))
+    (folder / "cut.png").write_bytes(noise(400)[:900])
+    os.symlink(folder.parent / "outside.png", folder / "link.png")  # noqa: PTH211
+    names = ["inside.png", "../outside.png", "link.png", "cut.png", "gone.png", "runs.sqlite"]
+    assert [name for name in names if read_picture(folder, name, "")] == ["inside.png"]
+
+
+def test_pictures_are_shrunk_only_as_far_as_the_room_demands():
+    pictures = {str(size): Picture(noise(size), "") for size in (600, 40, 500)}
+    whole = sum(map(len, addresses(pictures, 10**9).values()))
+    assert addresses(pictures, whole + 200) == addresses(pictures, 10**9)
+    assert sum(map(len, addresses(pictures, whole // 12).values())) <= whole // 12
+
+
+def test_a_long_example_keeps_its_start_its_end_and_its_first_mistake():
+    words = tuple(map(str, range(1000)))
+    shown = views.steps(Example(words, words, words, tuple(step == 500 for step in range(1000))))
+    assert {"0", "500", "999"} <= {step.input for step in shown}
+    assert len(shown) < 45
+    assert sum(int(step.input.split()[0]) if step.gap else 1 for step in shown) == 1000
