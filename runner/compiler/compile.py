@@ -18,7 +18,7 @@ from runner.compiler.verify import verify
 
 _CHUNK_LANES = 512
 """Examples × steps in each sum of a weight's gradient: enough to hide adding up the lanes."""
-_MOST_IDLE_WORK = 2_000_000
+_MOST_IDLE_WORK = 1_000_000
 """Weights × spare lanes, beyond which spare lanes cost more than torch's overhead does."""
 _MOST_KERNELS = 64
 _kernels: dict[Hashable, Kernel] = {}
@@ -33,7 +33,7 @@ def weights_of(module: nn.Module) -> list[Tensor]:
 def pays(weights: int, batch: int) -> bool:
     """Whether compiled code is the faster: not for a large network on a few examples."""
     spare = -batch % host().width
-    return spare <= batch or weights * spare <= _MOST_IDLE_WORK
+    return spare < batch or weights * spare <= _MOST_IDLE_WORK
 
 
 def compile_stages(

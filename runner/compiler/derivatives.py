@@ -78,7 +78,7 @@ class Results:
 def differentiate(trace: Trace) -> Results:
     """Add the backward loops to a trace's graph."""
     graph, interface = trace.graph, trace.interface
-    outputs = [(trace.sequences[name], Port(name)) for name in interface.outputs]
+    outputs = trace.outputs
     sweep, sums = _Sweep(graph, exposed=not interface.objectives), []
     if sweep.exposed:
         for node, port in outputs:
@@ -88,13 +88,12 @@ def differentiate(trace: Trace) -> Results:
             sweep.contribute(node, seed)
     live = graph.source("live", (), None, differentiable=False)
     forward = list(graph.nodes)
+    for index, name in enumerate(interface.objectives):
+        sweep.contribute(node := trace.sequences[name], live)
+        sums.append((graph.total(graph.map("mul", node, live)), Port("totals", index)))
     for loop in graph.loops[::-1]:
-        objectives = [trace.sequences[name] for name in interface.objectives]
-        sweep.open(loop, [node for node in objectives if node.loop is loop])
-        for index, node in enumerate(objectives):
-            if node.loop is loop:
-                sweep.contribute(node, live)
-                sums.append((graph.total(graph.map("mul", node, live)), Port("totals", index)))
+        if not loop.backward:
+            sweep.open(loop)
         sweep.run([node for node in forward if node.loop is loop])
         sweep.close()
     inputs = [
@@ -117,17 +116,17 @@ class _Sweep:
         """Nodes with a gradient before step `skip`."""
         self.cycles: list[tuple[Any, Node]] = []
 
-    def open(self, forward: Loop, objectives: Sequence[Node]) -> None:
+    def open(self, forward: Loop) -> None:
         """Start the backward loop of `forward`, carrying only the gradients that can flow."""
         graph = self.graph
         seeded = [node for node in self.parts if node.loop is forward]
-        reached = _reached(forward, [*seeded, *objectives])
+        reached = _reached(forward, seeded)
         flowing = [
             each
             for each in forward.carries
             if each.previous in reached or (self.exposed and each.previous.differentiable)
         ]
-        late = forward.late or not (flowing or objectives or self.early.intersection(seeded))
+        late = forward.late or not (flowing or self.early.intersection(seeded))
         graph.loops.append(Loop(not forward.reverse, late, backward=True))
         self.cycles = []
         for index, each in enumerate(flowing):

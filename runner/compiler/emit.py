@@ -29,6 +29,11 @@ _ENTRY_ARGUMENTS = (
     "mode",
     "count",
 )
+_SHOW = Mode.FORWARD | Mode.OUTPUT
+
+
+def _mode_of(loop: Loop) -> int:
+    return Mode.BACKWARD if loop.backward else _SHOW if loop.optional else Mode.FORWARD
 
 
 class Emitter:
@@ -40,9 +45,8 @@ class Emitter:
         self.uses: dict[str, Use] = {}
         self._code = code = Code(self.module, ENTRY, [POINTER] * 3 + [INDEX] * 7)
         given = dict(zip(_ENTRY_ARGUMENTS, code.arguments, strict=True)) | {"row": code.index(0)}
-        passes = ((Mode.FORWARD, False), (Mode.BACKWARD, True))
-        for mode, backward in passes:
-            self._call(mode, given, partial(self._prepare, backward=backward))
+        for mode in (Mode.FORWARD, _SHOW, Mode.BACKWARD):
+            self._call(mode, given, self._prepare)
         group_size = (given["steps"] + 2) * plan.sizes["tape"] + plan.sizes["scratch"]
         stride = ((given["mode"] & Mode.TAPE) > 0).select(group_size, 0)
         with code.loop(0, given["rows"], plan.lanes) as row:
@@ -52,28 +56,29 @@ class Emitter:
                 "row": row,
                 "rows": rows,
             }
-            for mode, backward in passes:
-                loops = [loop for loop in self.order.steps if loop.backward == backward]
-                load, store = (partial(f, backward=backward) for f in (self._load, self._store))
-                self._call(mode, group, load, *(partial(self._sweep, loop=x) for x in loops), store)
+            for mode in (Mode.FORWARD, Mode.BACKWARD):
+                self._call(mode, group, self._load)
+                for loop in self.order.steps:
+                    if _mode_of(loop) & mode:
+                        self._call(_mode_of(loop), group, partial(self._sweep, loop=loop))
+                self._call(mode if mode == Mode.BACKWARD else _SHOW, group, self._store)
         self._call(Mode.BACKWARD, given, self._finish)
         code.builder.ret_void()
 
-    def _call(self, mode: int, given: dict[str, Value], *parts: Callable[[Frame], None]) -> None:
-        """Make each part a function of its own, since LLVM is slow on large ones."""
-        with self._code.when((given["mode"] & mode) > 0):
-            for part in parts:
-                frame = Frame(self.module, self.plan, self.machine, self.uses, mode)
-                part(frame)
-                frame.code.builder.ret_void()
-                arguments = (given[name] for name in ARGUMENTS)
-                self._code.call(frame.code.function.name, ir.VoidType(), *arguments)
+    def _call(self, mode: int, given: dict[str, Value], part: Callable[[Frame], None]) -> None:
+        """Make a part a function of its own, since LLVM is slow on large ones."""
+        frame = Frame(self.module, self.plan, self.machine, self.uses, mode)
+        part(frame)
+        frame.code.builder.ret_void()
+        with self._code.when((given["mode"] & mode).compare("==", mode)):
+            arguments = (given[name] for name in ARGUMENTS)
+            self._code.call(frame.code.function.name, ir.VoidType(), *arguments)
 
-    def _prepare(self, frame: Frame, backward: bool) -> None:
-        for group in [] if backward else self.order.before:
+    def _prepare(self, frame: Frame) -> None:
+        for group in self.order.before if frame.mode == Mode.FORWARD else []:
             emit_group(frame, group)
         for node in self.order.nodes:
-            if node.loop and node.loop.backward == backward:
+            if node.loop and _mode_of(node.loop) == frame.mode:
                 if node.op == "product":
                     products.pack(frame, node)
                 elif node.op == "total":
@@ -92,8 +97,8 @@ class Emitter:
         for node, port in self.plan.results.sums:
             ports.store_sum(frame, node, port, scale)
 
-    def _load(self, frame: Frame, backward: bool) -> None:
-        given = frame.given
+    def _load(self, frame: Frame) -> None:
+        given, backward = frame.given, frame.mode == Mode.BACKWARD
         seeds = {gradient_of(port.array) for _, port in self.plan.results.outputs}
         for node in self.order.nodes:
             if node.op == "input" and (node.detail.array in seeds) == backward:
@@ -103,12 +108,11 @@ class Emitter:
                 with frame.code.loop(first, given["steps"]) as frame.step:
                     ports.load(frame, node, node.detail, frame.step + start, row, gradient=backward)
 
-    def _store(self, frame: Frame, backward: bool) -> None:
+    def _store(self, frame: Frame) -> None:
         results, given = self.plan.results, frame.given
-        with frame.only(0 if backward else Mode.OUTPUT):
-            for node, port in results.input_gradients if backward else results.outputs:
-                with frame.code.loop(given["skip"], given["steps"]) as frame.step:
-                    ports.store(frame, node, port, frame.step)
+        for node, port in results.outputs if frame.mode == _SHOW else results.input_gradients:
+            with frame.code.loop(given["skip"], given["steps"]) as frame.step:
+                ports.store(frame, node, port, frame.step)
 
     def _sweep(self, frame: Frame, loop: Loop) -> None:
         code, steps = frame.code, frame.given["steps"]

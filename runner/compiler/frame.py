@@ -74,21 +74,21 @@ class Frame:
         self.given = dict(zip(ARGUMENTS, self.code.arguments, strict=True))
         self.step: Index = 0
         """The time step that reads and writes refer to."""
-        self._uses, self._mode = uses, mode
+        self._uses, self.mode = uses, mode
         self._arrays: dict[str, list[Value]] = {}
 
     @contextmanager
     def only(self, flag: int) -> Iterator[None]:
         """Code for the calls whose mode has this bit."""
-        outer, self._mode = self._mode, self._mode | flag
+        outer, self.mode = self.mode, self.mode | flag
         with self.code.when((self.given["mode"] & flag).compare("==", flag)):
             yield
-        self._mode = outer
+        self.mode = outer
 
     def array(self, name: str, width: int = 0, *, timed: bool = False) -> list[Value]:
         """An outside array's address, step stride and row stride."""
-        use = self._uses.setdefault(name, Use(len(self._uses), self._mode, timed=timed))
-        use.mode, use.width = use.mode & self._mode, max(use.width, width)
+        use = self._uses.setdefault(name, Use(len(self._uses), self.mode, timed=timed))
+        use.mode, use.width = use.mode & self.mode, max(use.width, width)
         if name not in self._arrays:
             with self.code.builder.goto_entry_block():
                 entry = self.given["table"] + 6 * use.slot

@@ -37,6 +37,8 @@ class Loop:
     """It leaves out the first `skip` steps."""
     backward: bool = False
     """It computes gradients."""
+    optional: bool = False
+    """It serves only the outputs, and is left out of a call that wants none."""
     carries: list["Carry"] = field(default_factory=list)
 
 

@@ -30,7 +30,7 @@ class Interface:
     """A valid example of each, (time, batch, ...), with several different examples."""
     outputs: tuple[str, ...]
     objectives: tuple[str, ...] = ()
-    """Sequences whose sum is differentiated. Without any, the caller hands in the gradients of
+    """Late sequences whose sum is differentiated. Without any, the caller gives the gradients of
     the outputs and the last state, and also gets those of the first state and of `sensitive`."""
     sensitive: tuple[str, ...] = ()
 
@@ -49,7 +49,7 @@ class Trace:
         self._memory = Memory(self.graph, weights)
         self._tracer = Tracer(self._memory, self._noise)
         self.weights, self.operations = self._memory.weights, self._tracer.operations
-        self.state_size = 0
+        self._stage_number = self.state_size = 0
         self.state_forms: list[Any] = []
         """For each stage whose state goes in and out, that state for one example."""
         self.noises: dict[Hashable, tuple[str, int, int]] = {}
@@ -61,15 +61,23 @@ class Trace:
             )
             for name, sample in self.samples.items()
         }
-        for stage in stages:
-            self._add(stage)
+        head = [stage for stage in stages if stage.late and interface.objectives]
+        for stage in stages[: len(stages) - len(head)]:
+            self._add(Loop(stage.reverse, stage.late), [stage])
+        # The late stages go once into a loop for the outputs, and once into the first backward
+        # loop. There each step's gradient follows at once, so that a wide readout needs no tape.
+        shown = [stage for stage in head if not set(stage.writes) <= set(interface.objectives)]
+        self._add(Loop(late=True, optional=True), shown)
+        self.outputs = [(self.sequences[name], Port(name)) for name in interface.outputs]
+        self._add(Loop(late=True, backward=True), head)
 
     def signature(self) -> Hashable:
         named = tuple((name, node.number) for name, node in self.sequences.items())
-        return self.graph.signature(), named, self.interface.outputs, self.interface.objectives
+        outputs = tuple((node.number, port) for node, port in self.outputs)
+        return self.graph.signature(), named, outputs, self.interface.objectives
 
     def _noise(self, kind: str, shape: tuple[int, ...]) -> Node:
-        key = (len(self.graph.loops), kind, shape, self._draws[kind, shape])
+        key = (self._stage_number, kind, shape, self._draws[kind, shape])
         self._draws[kind, shape] += 1
         column = sum(size for other, _, size in self.noises.values() if other == kind)
         _, column, _ = self.noises.setdefault(key, (kind, column, prod(shape)))
@@ -91,20 +99,23 @@ class Trace:
             state,
         )
 
-    def _add(self, stage: Stage) -> None:
-        if stage.step is None:
-            raise UnsupportedError("it is a whole-sequence layer")
-        self.graph.loops.append(Loop(stage.reverse, stage.late))
-        nodes, tensors, state = self._step(stage, None)
-        if stage.stateful:
-            nodes = self._recur(stage, nodes, tensors, state)
-        self.sequences.update(zip(stage.writes, nodes, strict=False))
-        self.samples.update(zip(stage.writes, tensors, strict=False))
+    def _add(self, loop: Loop, stages: Sequence[Stage]) -> None:
+        self.graph.loops += [loop] if stages else []
+        for stage in stages:
+            if stage.step is None:
+                raise UnsupportedError("it is a whole-sequence layer")
+            self._stage_number += 1
+            nodes, tensors, state = self._step(stage, None)
+            if stage.stateful:
+                nodes = self._recur(stage, nodes, tensors, state)
+            self.sequences.update(zip(stage.writes, nodes, strict=False))
+            self.samples.update(zip(stage.writes, tensors, strict=False))
 
     def _recur(
         self, stage: Stage, first: list[Node], tensors: list[Tensor], form: Any
     ) -> list[Node]:
-        """Add the steps after the first. In machine code, every state starts as zeros."""
+        """Add the steps after the first. In machine code every state starts as zeros, so a step
+        that starts otherwise also carries a flag, which is 1 once it has started."""
         graph, split = self.graph, len(stage.writes)
         likes, layout = tree_flatten(form)
 
@@ -120,15 +131,20 @@ class Trace:
             graph.source("previous", shape, index, differentiable=True)
             for index, shape in enumerate(shapes)
         ]
-        if step([graph.const(0, shape) for shape in shapes]) == first:
-            nodes = step(previous)
-        else:
-            # The first step is not the usual one from zeros: do both, and let a flag choose.
-            # The unused one starts from a real state, lest a NaN in it spoil the gradient.
+        nodes = step(previous)
+        matched = _match(nodes, first)
+        start = [matched.get(node) or graph.const(0, node.shape) for node in previous]
+        usual = step(start) == first
+        if not (usual and all(node.is_const(0) for node in start)):
             started = graph.source("previous", (), "started", differentiable=False)
-            real = [graph.map("detach", node) for node in first[split:]]
-            later = step(self._choose(started, previous, real))
-            nodes = [*self._choose(started, later, first), graph.const(1, ())]
+            if usual:
+                nodes = step(self._choose(started, previous, start))
+            else:
+                # The first step is of another kind: do both. The unused one starts from a real
+                # state, lest a NaN in it spoil the gradient.
+                real = [graph.map("detach", node) for node in first[split:]]
+                nodes = self._choose(started, step(self._choose(started, previous, real)), first)
+            nodes.append(graph.const(1, ()))
             previous.append(started)
         following = nodes[split:]
         if stage.reverse:
@@ -145,6 +161,21 @@ class Trace:
             self.graph.map("where", self.graph.spread(flag, this.shape), this, that)
             for this, that in zip(these, those, strict=True)
         ]
+
+
+def _match(later: Sequence[Node], first: Sequence[Node]) -> dict[Node, Node]:
+    """A guess at the first state: what the first step has where later steps have each node."""
+    matched: dict[Node, Node] = {}
+    waiting = list(zip(later, first, strict=True))
+    while waiting:
+        mine, theirs = waiting.pop()
+        if mine not in matched and mine.shape == theirs.shape:
+            if mine.op == "previous":
+                matched[mine] = theirs
+            elif (mine.op, mine.detail) == (theirs.op, theirs.detail):
+                matched[mine] = theirs
+                waiting += zip(mine.args, theirs.args, strict=True)
+    return matched
 
 
 def carry(graph: Graph, previous: Node, following: Node, column: int | None) -> None:

@@ -1,0 +1,34 @@
+"""Compiled code against a plain loop in float64, on other data than the compiler's own check."""
+
+import copy
+
+import torch
+from published_cells import plain_loop
+from torch.utils._pytree import tree_leaves, tree_map
+
+from runner import Scan
+
+
+def results(run, cell, xs, state):
+    """Outputs, last state and every gradient, as one list."""
+    xs = xs.clone().requires_grad_()
+    state = state and tree_map(lambda part: part.to(xs.dtype).clone().requires_grad_(), state)
+    values = tree_leaves(run(xs, state and state[0]))
+    mixes = (torch.arange(v.numel()).sin().view(v.shape) for v in values)
+    total = sum(((v * mix).sum() for v, mix in zip(values, mixes, strict=True)), 0 * xs.sum())
+    wanted = [xs, *tree_leaves(state or ()), *(w for w in cell.parameters() if w.requires_grad)]
+    return [*values, *torch.autograd.grad(total, wanted, materialize_grads=True)]
+
+
+def assert_agrees(cell, xs, state=None, tolerance=2e-5, scan=None):
+    scan, exact = scan or Scan(cell, "compiled"), copy.deepcopy(cell).double()
+    boxed = None if state is None else [state]
+    found = results(scan, cell, xs, boxed)
+    torch.set_default_dtype(torch.float64)
+    try:
+        expected = results(lambda *args: plain_loop(exact, *args), exact, xs.double(), boxed)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    for mine, theirs in zip(found, expected, strict=True):
+        assert mine.shape == theirs.shape
+        assert (mine - theirs).norm() <= tolerance * max(theirs.norm(), 1)

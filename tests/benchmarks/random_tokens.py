@@ -1,0 +1,24 @@
+"""The benchmarks' tasks: random tokens in, and a random token scored at every step."""
+
+import numpy as np
+
+from runner import Batch, Stream, Symbols, Task
+
+
+class RandomTokens(Task):
+    def __init__(self, length: int = 20, symbols: int = 10) -> None:
+        self.inputs = self.outputs = Symbols(symbols)
+        self.baseline, self.horizon = 1 / symbols, length
+
+    def sample(self, rng, size):
+        inputs, targets = rng.integers(
+            self.inputs.size, size=(2, self.horizon, size), dtype=np.int16
+        )
+        return Batch(inputs, targets, np.ones(inputs.shape, bool))
+
+
+class RandomStream(Stream, RandomTokens):
+    def read(self, split, rng):
+        size = 200_000 if split == "train" else 2000
+        inputs, targets = rng.integers(self.inputs.size, size=(2, size, 1))
+        return Batch(inputs, targets, np.ones(inputs.shape, bool))
