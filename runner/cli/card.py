@@ -1,0 +1,70 @@
+"""The `card` command."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+
+def card(
+    *architectures: str,
+    everything: Annotated[bool, Parameter(name="--all", negative=())] = False,
+    capability: Annotated[tuple[str, ...], Parameter(json_list=False)] = (),
+    steps: int = 5000,
+    params: int = 5000,
+    seeds: int = 3,
+    engine: Literal["auto", "compiled", "torch"] = "auto",
+    device: str = "cpu",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    timeout: float | None = None,
+    out: Path = Path("results/cards"),
+    report: bool = True,
+) -> int:
+    """Find each architecture's limits, capability by capability, beside the built-in ones.
+
+    Parameters
+    ----------
+    architectures
+        Such as lstm, "gru[layers=2]" or my_cell.py.
+    everything
+        Train every built-in architecture too.
+    capability
+        Only this one, such as memory-span or retrieval. Repeatable.
+    steps
+        The most updates at each level.
+    params
+        Size each architecture to about this many parameters.
+    seeds
+        A level counts when more than half of this many seeds solve it.
+    engine
+        auto compiles where it can and where that pays.
+    device
+        A torch device, such as cuda.
+    workers
+        Local processes; by default as many as the cores and the memory allow.
+    scheduler
+        The address of a Dask scheduler, whose workers then train.
+    timeout
+        Seconds after which a run counts as failed.
+    out
+        The results folder.
+    report
+        Also write report.html, with every run's curves and diagnostics.
+    """
+    from runner.cards.card import Budget
+    from runner.cards.command import carry_out
+
+    return carry_out(
+        architectures,
+        Budget(steps, params, seeds),
+        out,
+        everything=everything,
+        only=capability,
+        report=report,
+        engine=engine,
+        device=device,
+        workers=workers,
+        scheduler=scheduler,
+        timeout=timeout,
+    )
