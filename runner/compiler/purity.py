@@ -1,9 +1,10 @@
 """A step can be compiled only if it is a function of one example's input and state."""
 
+import copy
 import math
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from runner.compiler.loops import Trace
 from runner.compiler.stages import Stage, Step, Tensors, UnsupportedError
 from runner.compiler.tracing import FixedNoise, tree_leaves, tree_map_only
 
+_Module = TypeVar("_Module", bound=nn.Module)
 _ROWS = 7
 _HOOKS = ("_backward_hooks", "_backward_pre_hooks")
 
@@ -37,6 +39,13 @@ def python_state(value: Any, depth: int = 0) -> object:
     if hasattr(value, "__dict__") and not callable(value) and depth < 2:
         return type(value), python_state(vars(value), depth + 1)
     return value if isinstance(value, Hashable) else repr(value)
+
+
+def copy_of(module: _Module) -> _Module:
+    """A deep copy, also of a module that has kept a computed tensor, such as its last gate."""
+    held = [leaf for part in module.modules() for leaf in tree_leaves(vars(part))]
+    computed = {id(x): x.detach() for x in held if isinstance(x, Tensor) and not x.is_leaf}
+    return copy.deepcopy(module, computed)
 
 
 def refuse_hooks(module: nn.Module) -> None:

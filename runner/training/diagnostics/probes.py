@@ -1,6 +1,5 @@
 """Gradient flow, weight gradients and growth, from one pass over a few sequences in float64."""
 
-import copy
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from runner.compiler.purity import copy_of
 from runner.compiler.stages import run_stages
 from runner.contracts.task import Array, Batch, Task
 from runner.network import Network, sequences
@@ -46,7 +46,7 @@ def measure(network: Network, batch: Batch, last: int, step: int = 0) -> Probe:
 
 
 def spare_copy(network: Network, dtype: torch.dtype) -> Network:
-    return copy.deepcopy(network).to("cpu", dtype).eval()
+    return copy_of(network).to("cpu", dtype).eval()
 
 
 def first_direction(network: Network) -> list[Recurrence]:
