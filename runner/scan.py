@@ -1,6 +1,5 @@
 """`Scan`: any cell over a sequence, at compiled speed, inside the user's own PyTorch model."""
 
-import copy
 import warnings
 import weakref
 from collections.abc import Sequence
@@ -20,7 +19,7 @@ from runner.compiler.frame import Mode
 from runner.compiler.loops import Interface
 from runner.compiler.machine import denormals_flushed, host
 from runner.compiler.program import Program
-from runner.compiler.purity import python_state
+from runner.compiler.purity import copy_of, python_state
 from runner.compiler.stages import LENGTHS, Stage, Tensors, UnsupportedError, run_stages
 from runner.network.recurrence import Recurrence, output_of
 from runner.settings import EngineChoice
@@ -118,7 +117,7 @@ class _Variant:
         xs = inputs["x"]
         with torch.inference_mode(False):
             try:
-                cell = copy.deepcopy(cell)  # tracing must leave the user's cell as it is
+                cell = copy_of(cell)  # tracing must leave the user's cell as it is
             except (RuntimeError, TypeError) as error:
                 raise UnsupportedError("it cannot be copied") from error
             examples = {

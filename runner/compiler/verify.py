@@ -19,7 +19,7 @@ TOLERANCE = 1e-3
 
 def verify(stages: Sequence[Stage], weights: Sequence[Tensor], program: Program) -> None:
     """Raise UnsupportedError unless outputs and gradients agree."""
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
     with torch.enable_grad(), _shaken(weights):
         expected, seeds = _on_torch(stages, weights, program.trace.interface)
         found = _compiled(weights, program, seeds)

@@ -37,7 +37,7 @@ def not_applicable(
 def build(architecture: Architecture, task: Task, seed: int = 0) -> Network:
     """A new network, whose weights depend on the seed alone."""
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
         return _Builder(architecture, task).build()
 
 

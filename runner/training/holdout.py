@@ -138,6 +138,14 @@ def _stream(task: Task, split: Split) -> Batch:
     return task.read(split, generator(split))
 
 
+def training_stream(task: Stream, seed: int) -> Batch:
+    """Only the last seed's is kept, since a stream can be long."""
+    if vars(task).get("_training", (None,))[0] != seed:
+        vars(task)["_training"] = seed, task.read("train", generator("train", seed))
+    stream: Batch = vars(task)["_training"][1]
+    return stream
+
+
 @_per_task
 def at_length(task: Task, split: Split, length: int) -> Batch:
     return check_batch(task, task.sample_at(generator(split, 0, length), PER_LENGTH, length))

@@ -11,7 +11,7 @@ from runner.contracts.errors import InputError
 from runner.contracts.task import Batch, Stream, Task
 from runner.network import check_batch
 from runner.settings import Settings, Truncation
-from runner.training.holdout import draw, excerpt, generator, held_out, unseen
+from runner.training.holdout import draw, excerpt, generator, held_out, training_stream, unseen
 
 _LESSON_STEPS = 100_000
 """Steps of all sequences together: enough to spread numpy's overhead, few enough for the cache."""
@@ -151,7 +151,7 @@ def _truncation(task: Stream, settings: Settings) -> Truncation:
 
 
 def _stream(task: Stream, settings: Settings) -> Batch:
-    stream = task.read("train", generator("train", settings.seed))
+    stream = training_stream(task, settings.seed)
     end = settings.examples
     return Batch(stream.inputs[:end], stream.targets[:end], stream.scored[:end])
 

@@ -100,6 +100,18 @@ def test_a_cell_that_cannot_be_compiled_trains_on_torch_with_the_reason():
         train(RECALL, architecture, Settings(steps=3, engine="compiled"))
 
 
+class Inspected(nn.GRUCell):
+    def forward(self, x, h):
+        self.last = super().forward(x, h)
+        return self.last
+
+
+def test_a_cell_that_keeps_its_last_state_for_inspection_is_trained_and_probed():
+    result = train(RECALL, Architecture(Inspected), Settings(steps=3))
+    assert result.outcome.status == "ok"
+    assert result.curves.probes[-1].gradient_flow.all()
+
+
 def test_a_large_vocabulary_is_looked_up_alike_on_both_engines():
     task, architecture = (
         load_task("reversal[symbols=300,length=3]"),
