@@ -103,7 +103,10 @@ def stated_options(spec: Spec) -> Options:
     sizes = {
         name: spec.parameters[name] for name in ("hidden", "layers") if name in spec.parameters
     }
-    return Options(**validated(Spec(spec.name, sizes), declared(Options)))
+    try:
+        return Options(**validated(Spec(spec.name, sizes), declared(Options)))
+    except InputError:  # for `resolve` to judge, since the class may have its own use for the name
+        return Options()
 
 
 def _difficulty(cls: type) -> str | None:

@@ -3,10 +3,12 @@
 import ast
 import importlib
 import inspect
+import linecache
 import re
 import sys
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, TypeAlias
@@ -78,7 +80,10 @@ def _load(
     """Run a file as a module, once per version, with the files beside it that it imports."""
     stem = Path(source.origin).stem
     with blaming(source.name.strip("<>")):
-        tree = ast.parse(source.path.read_bytes(), source.origin)
+        text = decode_source(source.path.read_bytes())
+        tree = ast.parse(text, source.origin)
+        # Tracebacks then quote this version, even on a machine that lacks the file.
+        linecache.cache[source.origin] = (len(text), None, text.splitlines(True), source.origin)
         helpers, sources = {}, [source]
         for name in sorted(_imports(tree) - {stem, *importers}):
             path, label = Path(source.origin).with_name(f"{name}.py"), f"{source.name}/{name}.py"

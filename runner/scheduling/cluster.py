@@ -22,6 +22,8 @@ POLL_SECONDS = 0.5
 CONNECT_SECONDS = 10
 CHUNK_BYTES = 32 * 2**20
 
+_LOST = Reply("died", "Its Dask worker left the cluster")
+
 
 class Cluster:
     """A slot for each thread of each Dask worker, as workers come and go."""
@@ -32,12 +34,12 @@ class Cluster:
         except ImportError:
             raise InputError("--scheduler needs: pip install 'recurbench[cluster]'") from None
         try:
-            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
         self._address = address
         self._sources = [source for source in sources if source.copy]
-        self._nodes: dict[str, _Node] = {}
+        self._nodes: dict[tuple[str, str], _Node] = {}
         self._polled = -POLL_SECONDS
         self._waiting = False
 
@@ -67,12 +69,13 @@ class Cluster:
                 f"Lost the Dask scheduler at {self._address}. Finished runs are stored: "
                 "give the same command again to go on."
             ) from None
-        for address, node in list(self._nodes.items()):
-            if node.gone or address not in workers:
-                self._nodes.pop(address).gone = True
-        for address in workers.keys() - self._nodes.keys():
-            threads = workers[address]["nthreads"]
-            self._nodes[address] = _Node(self._client, address, threads, self._sources)
+        # A worker that restarts may get its old address, and never gets its old folder.
+        present = {(address, each["local_directory"]): each for address, each in workers.items()}
+        for name in self._nodes.keys() - present.keys():
+            self._nodes.pop(name).gone = True
+        for name in present.keys() - self._nodes.keys():
+            threads = present[name]["nthreads"]
+            self._nodes[name] = _Node(self._client, name[0], threads, self._sources)
         if not workers and not self._waiting:
             say(f"Waiting for workers to join {self._address}.")
         self._waiting = not workers
@@ -128,30 +131,31 @@ class _Node:
 
 class _RemoteSlot(Slot):
     def __init__(self, node: _Node) -> None:
+        super().__init__()
         self._node = node
         self._worker: Any = None
+
+    @property
+    def gone(self) -> bool:
+        return self._node.gone
 
     def start(self) -> Reply:
         try:
             folder, self.depot = self._node.depot()
             self._worker = self._node.submit(_Depot.worker, folder)
         except _LostError:
-            return self._lost()
+            return _LOST
         return Reply("done", None)
 
     def exchange(self, request: Request | None) -> Reply:
         try:
             reply: Reply = self._node.call(_exchange, self._worker, _Sealed(request))
         except _LostError:
-            return self._lost()
+            return _LOST
         return reply
 
     def close(self) -> None:
         self._node.gone = True
-
-    def _lost(self) -> Reply:
-        self.gone = True
-        return Reply("died", "Its Dask worker left the cluster")
 
 
 class _Sealed:

@@ -59,7 +59,7 @@ class Dispatcher:
         self._resumable = writer.unfinished()
         self._latest: dict[str, bytes] = {}
         self._deaths: Counter[str] = Counter()
-        self._threads: dict[Slot, threading.Thread] = {}
+        self._slots: set[Slot] = set()
         self._stopped = False
 
     def complete(self, slots: Callable[[], Sequence[Slot]], progress: Progress) -> None:
@@ -72,11 +72,9 @@ class Dispatcher:
         try:
             left = len(self._trained)
             while left:
-                for slot in set(slots()) - self._threads.keys():
-                    self._threads[slot] = threading.Thread(
-                        target=self._feed, args=[slot], daemon=True
-                    )
-                    self._threads[slot].start()
+                for slot in set(slots()) - self._slots:
+                    self._slots.add(slot)
+                    threading.Thread(target=self._serve, args=[slot], daemon=True).start()
                 with suppress(queue.Empty):
                     self._unstored.append(self._events.get(timeout=0.2))
                 for event in self._store():
@@ -87,22 +85,14 @@ class Dispatcher:
                         left -= 1
         except BaseException:
             self._stopped = True
-            for slot in self._threads:
+            for slot in self._slots:
                 slot.close()
             with suppress(InputError):
                 self._store()
             raise
         finally:
+            self._stopped = True
             self._backlog.close()
-        self._release()
-
-    def _release(self) -> None:
-        """Let the threads end. A worker that is still starting would answer the next sweep."""
-        self._stopped = True
-        for slot, thread in self._threads.items():
-            thread.join(0.05)
-            if thread.is_alive():
-                slot.close()
 
     def _store(self) -> list[_Event]:
         """Write all that has come in, in one transaction."""
@@ -133,19 +123,24 @@ class Dispatcher:
             trained.weights,
         )
 
-    def _feed(self, slot: Slot) -> None:
-        """Keep one slot busy until the sweep ends or the slot is lost."""
+    def _serve(self, slot: Slot) -> None:
         try:
-            run, machine = None, None
-            while machine := machine or self._start(slot):
-                if not (run := self._backlog.take(run)):
-                    return
-                reply = self._attempt(slot, run)
-                self._settle(run, reply, machine)
-                if reply.kind != "done":
-                    machine = None
+            with slot.reserved:
+                self._feed(slot)
         except BaseException as error:
             self._report(error)
+
+    def _feed(self, slot: Slot) -> None:
+        """Keep one slot busy until the sweep ends or the slot is lost."""
+        run, machine = None, self._start(slot)
+        while machine and (run := self._backlog.take(run)):
+            if slot.gone:
+                self._backlog.give_back(run)
+                return
+            reply = self._attempt(slot, run)
+            self._settle(run, reply, machine)
+            if reply.kind != "done":
+                machine = self._start(slot)
 
     def _start(self, slot: Slot) -> Mapping[str, str] | None:
         """The description of a worker that is ready; None if there will be none."""
@@ -166,7 +161,7 @@ class Dispatcher:
             with Store.open(self._writer.folder) as store:  # a connection serves one thread
                 self._latest[key] = store.checkpoint(key) or b""
         arguments = (run, self._latest.get(key) or None, slot.depot)
-        reply = slot.exchange(Request(jobs.train, arguments, run.group.timeout, tells=True))
+        reply = slot.exchange(Request(jobs.train, arguments, tells=True))
         while reply.kind == "checkpoint":
             self._latest[key] = reply.value
             del self._deaths[key]

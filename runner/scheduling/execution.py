@@ -28,9 +28,7 @@ def execute(*sweeps: Sweep) -> list[Record]:
         raise InputError("Sweeps that run together need the same out and the same scheduler.")
     size = _size(sweeps)
     with local_pool() as pool:
-        if not first.scheduler:
-            pool.warm(min(_cores(first), size, EARLY_WORKERS))
-        plan = _plan(sweeps, pool)
+        plan = _plan(sweeps, pool, 1 if first.scheduler else min(_cores(first), size))
         with Writer.exclusive(first.out) as writer:
             finished = writer.finished()
             missing = [run for run in plan.runs() if run.key not in finished]
@@ -56,23 +54,29 @@ def _size(sweeps: Sequence[Sweep]) -> int:
     return size
 
 
-def _plan(sweeps: Sequence[Sweep], pool: LocalPool) -> Plan:
-    stored = {}
+def _plan(sweeps: Sequence[Sweep], pool: LocalPool, workers: int = 1) -> Plan:
+    """Plan in one worker, while the others start if there is likely to be work for them."""
+    stored, known = {}, []
     if store := Store.find(sweeps[0].out):
         with store:
-            stored = store.files()
+            stored, known = store.files(), store.commands()
+    if any(sweep.command() not in known for sweep in sweeps):
+        pool.warm(min(workers, EARLY_WORKERS))
     (slot,) = pool.slots(1)
-    for _ in range(ATTEMPTS):
-        slot.start()
-        reply = slot.exchange(Request(planning.plan, (sweeps, stored, pool.code, pool.depot)))
-        if reply.kind == "refused":
-            raise InputError(reply.value)
-        if reply.kind == "done":
-            plan: Plan = reply.value
-            for note in plan.notes:
-                say(note)
-            return plan
-    raise InputError(f"A plug-in crashes when it is loaded and tried. {reply.value}".strip())
+    request = Request(planning.plan, (sweeps, stored, pool.code, pool.depot))
+    with slot.reserved:
+        for _ in range(ATTEMPTS):
+            slot.start()
+            if (reply := slot.exchange(request)).kind != "died":
+                break
+    if reply.kind == "refused":
+        raise InputError(reply.value)
+    if reply.kind != "done":
+        raise InputError(f"A plug-in failed its trial, before any training. {reply.value}".strip())
+    plan: Plan = reply.value
+    for note in plan.notes:
+        say(note)
+    return plan
 
 
 def _train(runs: list[Run], plan: Plan, sweep: Sweep, pool: LocalPool, writer: Writer) -> None:

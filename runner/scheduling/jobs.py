@@ -13,6 +13,7 @@ from runner.plugins.faults import users_traceback
 from runner.records import Outcome
 from runner.scheduling import method
 from runner.scheduling.runs import Run
+from runner.scheduling.worker import time_limit
 from runner.sources import Files, Source, shelved
 from runner.store import Entry
 
@@ -57,7 +58,8 @@ def train(run: Run, resume: bytes | None, depot: Path, *, tell: Callable[[bytes]
     try:
         task = cached_task(plugins.resolve("tasks", specs.parse(group.task), files))
         plugin = plugins.resolve("architectures", specs.parse(group.architecture), files)
-        result = training.train(task, plugin.architecture(), run.settings, resume, tell)
+        with time_limit(group.timeout):
+            result = training.train(task, plugin.architecture(), run.settings, resume, tell)
         return Trained(result.outcome, *Entry.arrays(result))
     except BaseException as error:  # even sys.exit() in a plug-in costs only its run
         return Trained(Outcome("failed", users_traceback(error)))

@@ -21,12 +21,15 @@ from runner.scheduling.jobs import cached_task
 from runner.scheduling.runs import Group, Plan
 from runner.scheduling.sweep import Sweep
 from runner.scheduling.variants import Variant, expanded, variants
+from runner.scheduling.worker import time_limit
 from runner.settings import Architecture, Options, Settings
 from runner.sources import Naming, Source
 from runner.specs import Spec
 
 SIZE_TOLERANCE = 0.1
 TRIAL_EXAMPLES = 8
+GRACE_SECONDS = 10
+"""How much longer than `--timeout` a plug-in's trial may take."""
 
 
 def plan(sweeps: Sequence[Sweep], stored: Mapping[str, Source], code: Source, depot: Path) -> Plan:
@@ -53,6 +56,7 @@ class _Planner:
     def __init__(self, sweep: Sweep, files: Naming, code: Source, notes: list[str]) -> None:
         self.sweep, self.files, self.code, self.notes = sweep, files, code, notes
         self.command = sweep.command()
+        self.patience = sweep.timeout and sweep.timeout + GRACE_SECONDS
 
     def groups(self) -> Iterator[Group]:
         sweep = self.sweep
@@ -89,12 +93,13 @@ class _Planner:
         from runner import network, training
 
         task = cached_task(plugin)
-        with blaming(plugin.spec):
+        with blaming(plugin.spec), time_limit(self.patience):
             batch = task.sample(np.random.default_rng(0), TRIAL_EXAMPLES)
             network.check_batch(task, batch)
             limits.require("The length", len(batch.scored), limits.MOST_LENGTH)
             facts = training.facts(task)
-        level = plugin.value(task.difficulty) if task.difficulty in plugin.parameters else None
+        difficulty = task.difficulty or ""
+        level = plugin.value(difficulty) if difficulty in plugin.parameters else None
         facts = replace(facts, level=float(level) if isinstance(level, int | float) else None)
         self.notes += facts.notes
         return _Tried(plugin, task, facts, len(batch.scored))
@@ -104,7 +109,7 @@ class _Planner:
         from runner.training.engines import choose
 
         task, pair = tried.task, f"{tried.plugin.spec} × {plugin.spec}"
-        with blaming(pair):
+        with blaming(pair), time_limit(self.patience):
             if self.sweep.params:
                 plugin = self._sized(tried, plugin, self.sweep.params)
             architecture = plugin.architecture()
@@ -151,7 +156,7 @@ class _Planner:
                 return None
 
         if "hidden" in plugin.arguments:
-            raise InputError("--params chooses the width, so leave out either it or hidden.")
+            self.notes.append(f"{plugin.spec}: --params sets the width, in place of hidden.")
         nearest: Architecture = network.sized(plugin.architecture(), tried.task, wanted)
         width = _widths(nearest.options)[0]
         size = at(width) or 0

@@ -21,8 +21,15 @@ class Slot(ABC):
 
     depot: Path
     """The folder, on the worker's machine, that has the copies of plug-ins and data."""
-    gone = False
-    """Whether the slot itself is lost, as when a node leaves the cluster."""
+
+    def __init__(self) -> None:
+        self.reserved = threading.Lock()
+        """Held by whoever talks to it: a sweep may end while one of its workers still starts."""
+
+    @property
+    @abstractmethod
+    def gone(self) -> bool:
+        """Whether the slot itself is lost, as when a node leaves the cluster."""
 
     @abstractmethod
     def start(self) -> Reply:
@@ -38,8 +45,13 @@ class Slot(ABC):
 
 class LocalSlot(Slot):
     def __init__(self, depot: Path, preload: str = "") -> None:
+        super().__init__()
         self.depot, self._worker = depot, Worker(depot, preload)
-        self._lock = threading.Lock()
+        self._lock, self._closed = threading.Lock(), False
+
+    @property
+    def gone(self) -> bool:
+        return self._closed
 
     def start(self) -> Reply:
         with self._lock:
@@ -52,7 +64,7 @@ class LocalSlot(Slot):
 
     def close(self) -> None:
         with self._lock:
-            self.gone = True
+            self._closed = True
             self._worker.close()
 
 

@@ -1,7 +1,9 @@
 """What a user asks for: the options of `run`, from flags, a sweep file or Python."""
 
+import re
 import shlex
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
@@ -20,7 +22,7 @@ from runner.contracts.errors import InputError
 from runner.plugins.faults import unknown
 from runner.scheduling import limits
 from runner.settings import EngineChoice
-from runner.specs import write
+from runner.specs import Spec
 
 _T = TypeVar("_T")
 _SYNONYMS = {
@@ -33,15 +35,17 @@ _ELSEWHERE = {"workers", "scheduler", "timeout", "out", "folder"}
 
 
 def _several(value: Any) -> Any:
-    return value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
-
-
-Several: TypeAlias = Annotated[tuple[_T, ...], BeforeValidator(_several)]
-Text: TypeAlias = Annotated[str, BeforeValidator(lambda value: _text(value))]
+    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def _text(value: Any) -> Any:
-    return write(value) if value is None else str(value) if isinstance(value, Path) else value
+    if isinstance(value, type):
+        raise ValueError(f"should name a file that workers can load: FILE.py:{value.__name__}")
+    return "none" if value is None else str(value) if isinstance(value, Path | Spec) else value
+
+
+Several: TypeAlias = Annotated[tuple[_T, ...], BeforeValidator(_several)]
+Text: TypeAlias = Annotated[str, BeforeValidator(_text)]
 
 
 class Sweep(BaseModel):
@@ -83,7 +87,9 @@ class Sweep(BaseModel):
             super().__init__(**{name: v for name, v in options.items() if v is not None})
         except ValidationError as error:
             problem = error.errors()[0]
-            reason = problem["msg"].removeprefix("Input ").removeprefix("Value ")
+            reason = re.sub(
+                r"^\w+ (?=should)|^Value error, | after validation, not 0", "", problem["msg"]
+            )
             raise InputError(f"{problem['loc'][0]} {reason}; got {problem['input']!r}.") from None
 
     @classmethod

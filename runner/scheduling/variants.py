@@ -27,10 +27,8 @@ class Variant:
 
 def count_runs(sweep: Sweep) -> int:
     """The size of a sweep's grid, without loading anything."""
-    rates = sum(
-        len(sweep.lr or DEFAULT_RATES.get(spec.name, (0,)))  # type: ignore[call-overload]
-        for spec in expanded(sweep.optimizer)
-    )
+    defaults = {str(name): len(rates) for name, rates in DEFAULT_RATES.items()}
+    rates = sum(len(sweep.lr) or defaults.get(s.name.lower(), 1) for s in expanded(sweep.optimizer))
     count = rates * len(sweep.clip) * sweep.seeds
     for texts in (sweep.tasks, sweep.architectures):
         count *= sum(1 for _ in expanded(texts))

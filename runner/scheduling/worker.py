@@ -18,8 +18,8 @@ import tempfile
 import threading
 import traceback
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -35,12 +35,14 @@ _ONE_THREAD = dict.fromkeys(
 )
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 
+_last_words = 2
+"""In a worker: the file descriptor that gets its stack when it crashes or runs out of time."""
+
 
 @dataclass(frozen=True)
 class Request:
     function: Callable[..., Any]
     arguments: tuple[Any, ...] = ()
-    timeout: float | None = None
     tells: bool = False
     """Whether the function takes `tell`, to send checkpoints while it works."""
 
@@ -58,8 +60,7 @@ class Worker:
     def __init__(self, depot: Path, preload: str = "") -> None:
         handle, name = tempfile.mkstemp(".log", dir=depot)
         os.close(handle)
-        self._last_words = Path(name)
-        self._timeout: float | None = None
+        self._log = Path(name)
         self._process = subprocess.Popen(
             [sys.executable, "-c", _START.format(__name__), name, str(depot), preload, *sys.path],
             stdin=subprocess.PIPE,
@@ -82,7 +83,6 @@ class Worker:
         assert replies
         try:
             if request:
-                self._timeout = request.timeout
                 _send(requests, request)
             reply: Reply = pickle.load(replies)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
@@ -98,12 +98,12 @@ class Worker:
     def _post_mortem(self) -> Reply:
         words = ""
         with suppress(OSError):
-            words = self._last_words.read_text(errors="replace")
-            self._last_words.unlink()
+            words = self._log.read_text(errors="replace")
+            self._log.unlink()
         own = [frame for frame in reversed(_FRAME.findall(words)) if is_users(frame[0])]
         frames = "".join(traceback.format_list([(f, int(n), name, None) for f, n, name in own]))
         if words.startswith("Timeout"):
-            return Reply("timeout", f"It passed the timeout of {self._timeout:g} s\n{frames}")
+            return Reply("timeout", f"It ran past the timeout\n{frames}")
         status = self._process.wait()
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         return Reply("died", f"Its worker died ({cause})\n{frames}")
@@ -162,26 +162,34 @@ def serve(log: str, depot: str, preload: str) -> None:
         except OSError:
             leave()
 
-    last_words = os.open(log, os.O_WRONLY | os.O_CREAT)
-    faulthandler.enable(last_words)
+    global _last_words
+    _last_words = os.open(log, os.O_WRONLY | os.O_CREAT)
+    faulthandler.enable(_last_words)
     threading.Thread(target=listen, daemon=True).start()
     try:
         if preload:
             importlib.import_module(preload)
         while True:
-            answer(_carry_out(requests.get(), answer, last_words))
+            answer(_carry_out(requests.get(), answer))
     finally:  # a fault of ours: the thread that listens would block an orderly exit
         traceback.print_exc()
         os._exit(1)
 
 
-def _carry_out(request: Request, answer: Callable[[Reply], None], last_words: int) -> Reply:
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """In a worker: end it if the block takes longer. The timer needs no GIL, so it always fires."""
+    if seconds:
+        faulthandler.dump_traceback_later(seconds, file=_last_words, exit=True)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _carry_out(request: Request, answer: Callable[[Reply], None]) -> Reply:
     extra = {"tell": lambda state: answer(Reply("checkpoint", state))} if request.tells else {}
-    if request.timeout:  # this timer needs no GIL, so it also ends a call that is stuck in C
-        faulthandler.dump_traceback_later(request.timeout, file=last_words, exit=True)
     try:
         return Reply("done", request.function(*request.arguments, **extra))
     except InputError as error:
         return Reply("refused", str(error))
-    finally:
-        faulthandler.cancel_dump_traceback_later()

@@ -65,7 +65,7 @@ def explained(folder: Path) -> Iterator[None]:
     except OSError as error:
         cause = "FULL" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "READONLY"
         raise InputError(_message(cause, folder, error.strerror)) from None
-    except (sqlite3.DatabaseError, ValueError, KeyError, BadZipFile, ZlibError) as error:
+    except (sqlite3.DatabaseError, ValueError, KeyError, EOFError, BadZipFile, ZlibError) as error:
         cause = getattr(error, "sqlite_errorname", "_").split("_")[1]
         raise InputError(_message(cause, folder, str(error).partition("\n")[0])) from None
 

@@ -40,11 +40,11 @@ def pack(value: Any) -> bytes:
 
 
 def unpack(archive: bytes) -> Any:
+    def follow(item: dict[str, Any]) -> Any:
+        return arrays[name] if isinstance(name := item.get("$array"), str) else item
+
     with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
-        return json.loads(
-            arrays["index"].tobytes(),
-            object_hook=lambda item: arrays[item["$array"]] if "$array" in item else item,
-        )
+        return json.loads(arrays["index"].tobytes(), object_hook=follow)
 
 
 def pack_curves(curves: Curves) -> bytes:

@@ -37,7 +37,7 @@ class Store:
     def find(folder: Path | str) -> "Store | None":
         """Like `open`, with None for a folder that has no store."""
         database = connect(Path(folder), create=False)
-        return database and Store(Path(folder), database)
+        return Store(Path(folder), database) if database else None
 
     def __enter__(self) -> Self:
         return self

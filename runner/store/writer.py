@@ -44,7 +44,7 @@ class Writer(Store):
 
     @classmethod
     @contextmanager
-    def exclusive(cls, folder: Path) -> Iterator[Self]:
+    def exclusive(cls, folder: Path) -> Iterator["Writer"]:
         """Hold the folder for a sweep. The system drops the lock if the process is killed."""
         with ExitStack() as stack:
             with explained(folder):

@@ -1,0 +1,40 @@
+import shutil
+
+import pytest
+
+from runner import InputError
+from runner.scheduling import limits, method
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cpu.max": "50000 100000", "memory.max": 2**30},
+        {
+            "cpu/cpu.cfs_quota_us": 50000,
+            "cpu/cpu.cfs_period_us": 100000,
+            "memory/memory.limit_in_bytes": 2**30,
+        },
+    ],
+    ids=["cgroup v2", "cgroup v1"],
+)
+def test_a_containers_quota_limits_workers_and_runs(tmp_path, monkeypatch, files):
+    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
+    for name, value in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"{value}\n")
+    assert limits.usable_cores() == 1
+    assert limits.fitting_workers(2**29, running=8) == 2
+    limits.require_memory("small", limits.Footprint(10**6, 100, 100, 32))
+    with pytest.raises(InputError, match=r"may use 1\.0"):
+        limits.require_memory("large", limits.Footprint(10**8, 100, 100, 32))
+
+
+def test_the_training_method_follows_the_training_code_and_not_the_report(tmp_path, monkeypatch):
+    original = method.training_method().digest
+    shutil.copytree(method._PACKAGE, tmp_path / "runner", ignore=shutil.ignore_patterns("*.pyc"))
+    monkeypatch.setattr(method, "_PACKAGE", tmp_path / "runner")
+    (tmp_path / "runner/report/summary.py").write_text("")
+    assert method.training_method().digest == original
+    (tmp_path / "runner/training/run.py").write_text("")
+    assert method.training_method().digest != original
