@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from runner.records import Record
 from runner.report import wording
-from runner.report.summary import Pair, is_solved, score, validation_merit
+from runner.report.summary import Pair, is_solved, score, updates_to_solve, validation_merit
 
 LEVEL = 0.05
 """A difference is a tie unless chance would give it less often than this."""
@@ -31,7 +31,7 @@ def by_score(run: Record) -> float:
 
 def by_updates(run: Record) -> float:
     """Fewer updates to solve are better, and unsolved seeds are equal."""
-    return -(run.outcome.solved_at or run.outcome.steps) if is_solved(run) else -math.inf
+    return -updates_to_solve(run)
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def standings(pairs: Sequence[Pair]) -> str:
         return f"{opening} A ranking takes {FEWEST_SEEDS} seeds or more."
     first = leaders(rivals, merit)
     who = f"all {len(rivals)}" if len(first) == len(rivals) > 2 else _names(first)
-    return f"{opening} {title}: {'a tie between ' * (len(first) > 1)}{who}."
+    return f"{opening} {title}: {'a statistical tie between ' * (len(first) > 1)}{who}."
 
 
 def _who_solves(solvers: Sequence[Pair], scored: Sequence[Pair]) -> str:

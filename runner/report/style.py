@@ -171,9 +171,12 @@ def panels(
 
 
 def wrap(text: str, width: int) -> str:
-    """`text` on lines of `width` characters. A spec breaks after its commas."""
+    """`text` on lines of `width` characters. A spec breaks before and between its parameters."""
     lines = textwrap.wrap(
-        text.replace(",", ",\t"), width, expand_tabs=False, replace_whitespace=False
+        text.replace(",", ",\t").replace("[", "\t["),
+        width,
+        expand_tabs=False,
+        replace_whitespace=False,
     )
     return "\n".join(lines).replace("\t", "")
 

@@ -92,11 +92,11 @@ class Pair:
     @property
     def updates_to_solve(self) -> float | None:
         """The median over all seeds, the unsolved counting as slowest; None if that is one."""
-        return self._median_to_solve(lambda run: run.outcome.solved_at)
+        return self._median_to_solve(updates_to_solve)
 
     @property
     def seconds_to_solve(self) -> float | None:
-        return self._median_to_solve(lambda run: run.outcome.solved_seconds)
+        return self._median_to_solve(seconds_to_solve)
 
     @property
     def parameters(self) -> int | None:
@@ -116,9 +116,8 @@ class Pair:
     def count(self, status: Status) -> int:
         return sum(run.outcome.status == status for run in self.runs)
 
-    def _median_to_solve(self, cost: Callable[[Record], float | None]) -> float | None:
-        costs = [cost(run) if is_solved(run) else None for run in self.scored]
-        middle = median([math.inf if each is None else each for each in costs] or [math.inf])
+    def _median_to_solve(self, cost: Callable[[Record], float]) -> float | None:
+        middle = median([cost(run) for run in self.scored] or [math.inf])
         return middle if math.isfinite(middle) else None
 
 
@@ -169,6 +168,16 @@ def has_score(run: Record) -> bool:
 
 def is_solved(run: Record) -> bool:
     return run.outcome.status == "ok" and bool(run.facts.is_solved(score(run, run.outcome.test)))
+
+
+def updates_to_solve(run: Record) -> float:
+    """When validation first met the mark; all of them if only the test did; inf if unsolved."""
+    return (run.outcome.solved_at or run.outcome.steps) if is_solved(run) else math.inf
+
+
+def seconds_to_solve(run: Record) -> float:
+    seconds = run.outcome.solved_seconds or run.outcome.train_seconds
+    return seconds if seconds and is_solved(run) else math.inf
 
 
 def progress(facts: TaskFacts, value: float) -> float:

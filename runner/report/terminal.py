@@ -55,8 +55,9 @@ def _table(pairs: Sequence[Pair], width: int) -> Iterator[Text]:
     aligned = [_aligned(heading, *cells) for heading, cells in columns.items()]
     head, *rows = ("  ".join(cells) for cells in zip(*aligned, strict=True))
     seeds = [" ".join(wording.figure(facts, each).rjust(4) for each in p.scores) for p in pairs]
-    indent = max(0, min(max(cell_len(pair.label) for pair in pairs) + 2, width - len(head)))
-    beside = indent + len(head) + 2 + max(9, *map(len, seeds)) <= width
+    spare, for_seeds = width - len(head), 2 + max(len("each seed"), *map(len, seeds))
+    beside = spare - for_seeds >= 2
+    indent = min(max(cell_len(pair.label) for pair in pairs) + 2, spare - for_seeds * beside)
     yield _text(" " * indent + head + "  each seed" * beside, "dim")
     for pair, row, each_seed in zip(pairs, rows, seeds, strict=True):
         label = _text(pair.label, "green" if pair.mostly_solved else "")

@@ -63,8 +63,10 @@ def judge(evidence: Evidence) -> Verdict:
     if not pair.scored:
         return Verdict("failed", f"Failed: {wording.last_line(pair.reason)}.")
     if pair.mostly_solved:
-        when = pair.updates_to_solve and f" after {wording.count(pair.updates_to_solve)} updates"
-        return Verdict("solved", f"Solved{when or ''}, in {wording.solved(pair)} seeds.")
+        updates = wording.count(pair.updates_to_solve)
+        return Verdict(
+            "solved", f"Solved after {updates} updates, in {wording.solved(pair)} seeds."
+        )
     unsolved = evidence.unsolved()
     if pair.solved is None and wording.beats(pair, pair.facts.baseline):
         more = ", and still improving" if _still_improving(unsolved) else ""

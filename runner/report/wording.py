@@ -88,11 +88,13 @@ def listed(words: Sequence[str]) -> str:
 
 def yardsticks(facts: TaskFacts) -> str:
     """The metric and all that it stands beside."""
-    marks = {"baseline": facts.baseline, **facts.references}
-    if facts.threshold is not None:
-        marks["solved at"] = facts.threshold
-    beside = ", ".join(f"{name} {with_unit(facts, value)}" for name, value in marks.items())
-    return f"test {METRICS[facts.metric].removesuffix(' (%)')}; {beside}"
+    parts = [
+        f"test {METRICS[facts.metric].removesuffix(' (%)')}",
+        f"baseline {with_unit(facts, facts.baseline)}",
+        *(f"{name}: {with_unit(facts, value)}" for name, value in facts.references.items()),
+        *[f"solved at {with_unit(facts, facts.threshold)}"] * (facts.threshold is not None),
+    ]
+    return "; ".join(parts)
 
 
 def mishaps(pair: Pair) -> list[str]:

@@ -77,6 +77,14 @@ def test_flow_is_drawn_relative_to_lag_0_and_zero_has_a_place_of_its_own():
     assert after.yaxis.get_major_formatter()(marked(after)[0].get_ydata()[1]) == "0"
 
 
+def test_one_wild_seed_does_not_flatten_the_other_curves():
+    facts = replace(ACCURACY, metric="mse", baseline=0.17, threshold=0.0017)
+    wild = curves(losses=np.geomspace(1e30, 1, 200), validation_scores=np.geomspace(1e25, 1, 8))
+    evidence = Evidence(summarise(seeds(0.1, 1.0, facts=facts))[0], [curves(), wild])
+    for axes in task.learning([evidence], LOOKS).axes:
+        assert (axes.get_yscale(), axes.get_ylim()[1] < 1000) == ("log", True)
+
+
 def test_bins_keep_the_mean_and_reach_the_last_update():
     values = np.random.default_rng(0).random(1234)
     ends, means = marks.binned(values)
@@ -121,7 +129,8 @@ def test_a_degenerate_run_is_drawn_without_a_warning(tmp_path, runs):
 
 @pytest.mark.parametrize("word", ["0.25,1", "pizza"])
 def test_inputs_too_many_to_write_stand_above_the_heat_map_as_colours(word):
-    example = Example((word,) * 300, ("",) * 299 + (word,), ("",) * 299 + (word,), (False,) * 300)
+    example = Example((word,) * 300, ("",) * 299 + ("yes",), ("",) * 299 + ("no",), (False,) * 300)
     series = curves(examples=(example,), activity={"state": np.ones((300, 4))})
     top = pair.activity(summarise(seeds(0.5))[0], 0, series).axes[0]
-    assert [image.get_array().shape[1] for image in top.images] == [300] * 3
+    assert [image.get_array().shape[1] for image in top.images] == [300]
+    assert [text.get_text() for text in top.texts if text.get_text()] == ["yes", "no"]

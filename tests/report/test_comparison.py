@@ -69,7 +69,7 @@ def test_standings_name_a_winner_only_where_there_is_one():
     quick, slow = solving("gru", 10, 20, 30, 40), solving("rnn", 100, 200, 300, 400)
     close = solving("lstm", 15, 25, 35, 45)
     assert standings(summarise(quick + slow)) == "Solved by all 2. Fewest updates: gru."
-    assert standings(summarise(quick + slow + close)).endswith("a tie between gru and lstm.")
+    assert standings(summarise(quick + slow + close)).endswith("tie between gru and lstm.")
     assert standings(rivals([0.9] * 3, [0.2] * 3)) == (
         "None solves it. A ranking takes 4 seeds or more."
     )

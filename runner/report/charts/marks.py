@@ -16,6 +16,8 @@ from runner.report.style import MUTED, Look, logarithmic, power, rule
 
 CROWD = 8
 """With more architectures than this, a panel of curves leaves out the thin lines of seeds."""
+WILD = 100
+"""How many times worse than the rest a curve may be before it leaves its panel."""
 CEILING = 1e100
 """Larger values are drawn at this one, since a log axis overflows near the end of float64."""
 
@@ -41,15 +43,19 @@ def score_axis(
     if facts.threshold is not None:
         marks["solved"] = facts.threshold
     axes.set(**{f"{which}label": f"{split} {wording.METRICS[facts.metric]}"})
-    for index, (name, value) in enumerate(marks.items() if ruled else ()):
-        tier = index * (name in facts.references)
-        rule(axes, float(shown(facts, value)), name * named, vertical=which == "x", tier=tier)
-    low, high = getattr(axes.dataLim, f"interval{which}")
-    low, high = min(low, *marks.values()), max(high, *marks.values())
+    known = [*getattr(axes.dataLim, f"interval{which}"), *marks.values()]
+    low, high = min(known), max(known)
     if facts.metric == "accuracy":
         axes.set(**{f"{which}lim": (-4, 104), f"{which}ticks": range(0, 101, 25)})
     elif 0 < 20 * low < high:
+        # On the way to a final score, one wild run must not flatten all the others.
+        top = high if split == "test" else min(high, WILD * facts.baseline)
+        margin = (top / low) ** 0.05
+        axes.set(**{f"{which}lim": (low / margin, top * margin)})
         logarithmic(axes, which)
+    for index, (name, value) in enumerate(marks.items() if ruled else ()):
+        tier = index * (name in facts.references)
+        rule(axes, float(shown(facts, value)), name * named, vertical=which == "x", tier=tier)
 
 
 def series(axes: Axes, x: Array, y: Array, look: Look, markers: int = 4) -> None:
@@ -115,7 +121,8 @@ class FlowScale:
         axes.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low))
         axes.locator_params("x", integer=True, nbins=5, min_n_ticks=1)
         if needed < self.lags:
-            rule(axes, needed, "needed", vertical=True)
+            rule(axes, needed, "", vertical=True)
+            axes.set_xlabel(f"lag (dashed: the {needed} needed)")
         return None
 
     def _label(self, exponent: float, _: int) -> str:

@@ -45,11 +45,10 @@ def grid(pairs: Sequence[Pair]) -> Chart:
     """Tasks down, architectures across, each cell shaded from the baseline to solved."""
     tasks, labels = by_task(pairs), list(grouped(pairs, lambda pair: pair.label))
     rows = [_task_heading(group) for group in tasks.values()]
-    slanted = max(map(len, labels)) > 11
-    headings = [wrap(label, 28) for label in labels]
-    left = 0.075 * max(len(line) for row in rows for line in row.splitlines())
-    top = 0.055 * min(28, max(map(len, labels))) * slanted
-    size = (max(5.6, left + 0.4 + 0.9 * len(labels) + top), 1.45 + top + 0.5 * len(rows))
+    headings = [wrap(label, 20) for label in labels]
+    (left, tallest), (column, top) = _extent(rows), _extent(headings)
+    column, row = max(0.9, column + 0.1), max(0.5, tallest + 0.1)
+    size = (max(5.6, left + 0.3 + column * len(labels)), 1.15 + top + row * len(rows))
     chart, [axes] = panels("Median test score, and seeds solved", size=size)
     ways = np.full((len(rows), len(labels)), np.nan)
     for y, group in enumerate(tasks.values()):
@@ -62,15 +61,14 @@ def grid(pairs: Sequence[Pair]) -> Chart:
                 axes.text(x, y + drop, words, color=shade(pair)[1], size=points, **place)
     edges = np.arange(len(labels) + 1) - 0.5, np.arange(len(rows) + 1) - 0.5
     cells = axes.pcolormesh(*edges, ways, cmap=SHADES, vmin=0, vmax=1, edgecolors="w", linewidth=2)
-    slant: Any = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"} if slanted else {}
     axes.xaxis.tick_top()
-    axes.set_xticks(range(len(labels)), headings, size=9, **slant)
+    axes.set_xticks(range(len(labels)), headings, size=9)
     axes.set_yticks(range(len(rows)), rows, size=8.5)
     axes.tick_params(length=0)
     axes.invert_yaxis()
     axes.grid(False)
     axes.set_frame_on(False)
-    width = min(0.7, 3 / (0.9 * len(labels)))
+    width = min(0.7, 3 / (column * len(labels)))
     bar = chart.colorbar(
         cells,
         location="bottom",
@@ -84,6 +82,12 @@ def grid(pairs: Sequence[Pair]) -> Chart:
     bar.set_ticks([0, 1], labels=["baseline", goal(pairs)])
     bar.outline.set_visible(False)
     return chart
+
+
+def _extent(texts: Sequence[str]) -> tuple[float, float]:
+    """Roughly the inches, across and down, that hold any of `texts`."""
+    lines = [text.splitlines() for text in texts]
+    return 0.075 * max(len(line) for each in lines for line in each), 0.15 * max(map(len, lines))
 
 
 def goal(pairs: Sequence[Pair]) -> str:

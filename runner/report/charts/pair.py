@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
 from runner.contracts.task import Array
@@ -15,7 +16,7 @@ from runner.report.charts.marks import FlowScale, blank
 from runner.report.charts.task import (
     Looks,
     gradient_norms,
-    per_update,
+    training_losses,
     validation_scores,
 )
 from runner.report.comparison import median_run
@@ -38,8 +39,7 @@ def training(evidence: Evidence, looks: Looks) -> Chart:
         2,
         note=f"rate {pair.lr:g}; bold, and below: seed {run.seed}, the median",
     )
-    per_update(loss, [evidence], looks, lambda curves: curves.losses)
-    loss.set(title="Training", ylabel="loss")
+    training_losses(loss, [evidence], looks)
     validation_scores(validation, [evidence], looks)
     gradient_norms(norms, [evidence], looks)
     probes = evidence.curves[pair.scored.index(run)].probes
@@ -127,13 +127,14 @@ def activity(pair: Pair, seed: int, curves: Curves) -> Chart:
 def _words(axes: Axes, example: Example) -> None:
     """Inputs, targets and answers, step by step. Words too long to fit are drawn as colours."""
     rows = {"input": example.inputs, "target": example.targets, "answer": example.answers}
-    longest = max(len(word) for row in rows.values() for word in row)
-    size = min(9, 900 / (len(example.inputs) * max(longest, 1)))
     for y, (name, row) in enumerate(rows.items()):
+        kin = example.inputs if name == "input" else example.targets + example.answers
+        spacing = np.diff(np.flatnonzero([bool(word) for word in row])).min(initial=len(row))
+        size = min(9, 900 * spacing / (len(row) * max(1, *map(len, kin))))
         if size < 4.5:
-            _band(axes, y, row, example)
+            _band(axes, y, row, kin)
             continue
-        for x, word in enumerate(row):
+        for x, word in filter(lambda step: step[1], enumerate(row)):
             wrong = name == "answer" and example.wrong[x]
             ink: Any = {"color": WRONG, "weight": "bold"} if wrong else {"color": INK}
             axes.text(x, y, printable(word), size=size, ha="center", va="center", **ink)
@@ -144,18 +145,15 @@ def _words(axes: Axes, example: Example) -> None:
     axes.set_frame_on(False)
 
 
-def _band(axes: Axes, y: int, row: Sequence[str], example: Example) -> None:
-    """A row as colours: a stripe for each component of real vectors, or a colour for each word."""
-    filled = [word for word in row if word]
+def _band(axes: Axes, y: int, row: Sequence[str], kin: Sequence[str]) -> None:
+    """A row as colours, on the scale of its `kin`: a stripe per number, or a colour per word."""
+    words = sorted(set(kin) - {""})
     try:
-        values = np.array([word.split(",") for word in filled], float).reshape(len(filled), -1)
-        colours = "cividis"
+        values, colours = np.array([word.split(",") for word in words], float), "cividis"
     except ValueError:
-        words = sorted({*example.inputs, *example.targets, *example.answers})
-        values = np.array([words.index(word) % 20 for word in filled]).reshape(-1, 1)
-        colours = "tab20"
-    band = np.full((len(row), values.shape[1]), np.nan)
-    band[[bool(word) for word in row]] = values
-    limits: Any = {"vmin": 0, "vmax": 19} if colours == "tab20" else {}
+        values, colours = np.arange(len(words))[:, None] % 20.0, "tab20"
+    coded = dict(zip(words, values, strict=True))
+    band = np.array([coded.get(word, values[0] * np.nan) for word in row]).T
+    scale = Normalize(values.min(), values.max())
     extent = (-0.5, len(row) - 0.5, y + 0.42, y - 0.42)
-    axes.imshow(band.T, colours, extent=extent, aspect="auto", interpolation="nearest", **limits)
+    axes.imshow(band, colours, scale, extent=extent, aspect="auto", interpolation="nearest")

@@ -12,6 +12,7 @@ from runner.records import Curves, Record
 from runner.report import flow
 from runner.report.charts.marks import (
     CROWD,
+    WILD,
     FlowScale,
     binned,
     blank,
@@ -35,7 +36,14 @@ from runner.report.style import (
     styled,
     wrap,
 )
-from runner.report.summary import Pair, grouped, has_score, is_solved, score
+from runner.report.summary import (
+    Pair,
+    grouped,
+    has_score,
+    score,
+    seconds_to_solve,
+    updates_to_solve,
+)
 from runner.report.verdicts import Evidence
 
 Looks: TypeAlias = Mapping[str, Look]
@@ -63,8 +71,8 @@ def scores(pairs: Sequence[Pair], looks: Looks) -> Chart:
             axes.plot(shown(facts, pair.interval), [y, y], color=INK, linewidth=1)
     score_axis(axes, facts, "test", "x")
     if costs:
-        _cost(costs[0], pairs, looks, "updates", lambda run: run.outcome.solved_at)
-        _cost(costs[1], pairs, looks, "seconds of training", lambda run: run.outcome.solved_seconds)
+        _cost(costs[0], pairs, looks, "updates", updates_to_solve)
+        _cost(costs[1], pairs, looks, "seconds of training", seconds_to_solve)
     for each in (axes, *costs):
         each.set(ylim=(len(pairs) - 0.5, -0.5), yticks=[])
         each.spines["left"].set_visible(False)
@@ -80,13 +88,11 @@ def _cost(
     pairs: Sequence[Pair],
     looks: Looks,
     unit: str,
-    cost: Callable[[Record], float | None],
+    cost: Callable[[Record], float],
 ) -> None:
     """Solved seeds on a log axis, and the others hollow, in a column past its end."""
-    costs = [[(is_solved(run) and cost(run)) or math.inf for run in pair.scored] for pair in pairs]
+    costs = [list(map(cost, pair.scored)) for pair in pairs]
     known = [each for row in costs for each in row if each < math.inf]
-    if not known:
-        return blank(axes, "not solved on validation data")
     low, high = min(known) / 1.3, max(known) * 1.3
     edge, column, end = (high * (high / low) ** share for share in (0.0, 0.13, 0.26))
     for y, (pair, row) in enumerate(zip(pairs, map(np.array, costs), strict=True)):
@@ -103,7 +109,6 @@ def _cost(
     axes.text(
         column, 1.01, "unsolved", transform=place, size=7, color=MUTED, ha="center", va="bottom"
     )
-    return None
 
 
 def _spread(seeds: int) -> Array:
@@ -123,13 +128,21 @@ def learning(task: Seeds, looks: Looks) -> Chart:
     chart, (loss, validation, *rates) = panels(
         f"{pairs[0].task_label}: learning", 2 + several, note=_seeds_note(task)
     )
-    per_update(loss, task, looks, lambda curves: curves.losses)
-    loss.set(title="Training", ylabel="loss")
+    training_losses(loss, task, looks)
     validation_scores(validation, task, looks, named=not several)
     for axes in rates:
         _rates(axes, pairs, looks)
     legend(chart, {pair.label: looks[pair.label] for pair in pairs})
     return chart
+
+
+def training_losses(axes: Axes, task: Seeds, looks: Looks) -> None:
+    _per_update(axes, task, looks, lambda curves: curves.losses)
+    axes.set(title="Training", ylabel="loss")
+    peaks = [curves.losses.max() for each in task for curves in each.curves if curves.losses.any()]
+    if peaks and axes.dataLim.y1 > (top := WILD * min(peaks)):
+        axes.set_ylim(axes.dataLim.minposy / 1.5, top)
+        logarithmic(axes)
 
 
 def validation_scores(axes: Axes, task: Seeds, looks: Looks, *, named: bool = True) -> None:
@@ -141,7 +154,7 @@ def validation_scores(axes: Axes, task: Seeds, looks: Looks, *, named: bool = Tr
         score_axis(axes, facts, "validation", named=named)
 
 
-def per_update(axes: Axes, task: Seeds, looks: Looks, values: Callable[[Curves], Array]) -> None:
+def _per_update(axes: Axes, task: Seeds, looks: Looks, values: Callable[[Curves], Array]) -> None:
     if _overlay(axes, task, looks, lambda curves: binned(values(curves))) and axes.dataLim.y1 > 0:
         logarithmic(axes)
 
@@ -217,7 +230,7 @@ def _flows(axes: Axes, task: Seeds, looks: Looks, checkpoint: int, title: str) -
 
 
 def gradient_norms(axes: Axes, task: Seeds, looks: Looks) -> None:
-    for clip in {each.pair.runs[0].clip for each in task} - {0}:
+    _per_update(axes, task, looks, lambda curves: curves.grad_norms)
+    for clip in {each.pair.runs[0].clip for each in task if axes.axison} - {0}:
         rule(axes, clip, "clip")
-    per_update(axes, task, looks, lambda curves: curves.grad_norms)
     axes.set(title="Norm before clipping", ylabel="gradient norm")
