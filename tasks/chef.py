@@ -1,8 +1,8 @@
 """The chef cooks pizza, sushi and waffles in turn: what is for dinner, weeks ahead?
 
-    input, feed=blank  sushi    _        _
-    input, feed=own    sushi    waffles  pizza
-    target             waffles  pizza    sushi
+    input, feed=blank  sushi   _       _
+    input, feed=own    sushi   waffles pizza
+    target             waffles pizza   sushi
 
 Each step answers for tomorrow, so the first answer is due on the last day that is shown. Were that
 step unscored, a network whose only memory is its own output could not learn to pass the dish on.

@@ -34,6 +34,7 @@ class Rung:
     """One level of a ladder, as it was tried."""
 
     level: int
+    lr: float
     scores: tuple[float, ...]
     """Test accuracy, seed by seed."""
     solved: bool
@@ -47,7 +48,6 @@ class Limit:
     capability: str
     rungs: tuple[Rung, ...]
     ending: Ending
-    lr: float
     parameters: int | None
     reason: str | None = None
     """Why it failed."""

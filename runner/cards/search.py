@@ -1,14 +1,13 @@
 """Climb each ladder until most seeds fail. All climbs advance together, to keep the cores busy."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from runner.cards.capabilities import Capability
 from runner.cards.card import Budget, Card, Ending, Limit, Rung
 from runner.records import Record
-from runner.report.summary import Pair, summarise
+from runner.report.summary import Pair, score, summarise
 
 
 @dataclass(frozen=True)
@@ -68,11 +67,13 @@ def _climb(
         rungs = _by_length(pair, capability.ladder, budget)
     else:
         rungs = [_rung(easiest, pair, budget)]
-        for level in takewhile(lambda _: rungs[-1].solved, harder):
-            # Where a majority of the seeds agree, the others cannot change the result.
-            pair = yield Trial(capability.at(level), architecture, budget.majority, pair.lr)
-            if pair.solved not in (0, budget.majority):
-                pair = yield Trial(capability.at(level), architecture, budget.seeds, pair.lr)
+        for level in harder:
+            # A level with few inputs can be learned by heart and failed on unseen ones, while the
+            # next has too many for that and is solved.
+            if not rungs[-1].solved and sum(map(_fits_training, pair.scored)) < budget.majority:
+                break
+            trial = Trial(capability.at(level), architecture, budget.seeds, pair.lr)
+            pair = yield from _attempt(trial, budget)
             rungs.append(_rung(level, pair, budget))
 
     failures = [run.outcome.reason for run in pair.runs if run.outcome.status == "failed"]
@@ -84,12 +85,36 @@ def _climb(
     elif improving(pair):
         ending = "still improving"
     reason = failures[0] if ending == "failed" else None
-    limit = Limit(capability.name, tuple(rungs), ending, pair.lr, pair.parameters, reason)
+    limit = Limit(capability.name, tuple(rungs), ending, pair.parameters, reason)
     return limit, pair
 
 
+def _attempt(trial: Trial, budget: Budget) -> Generator[Trial, Pair, Pair]:
+    """One level, in as few runs as settle it."""
+    # Where a majority of the seeds agree, the others cannot change the result.
+    pair = yield replace(trial, seeds=budget.majority)
+    if pair.solved and pair.solved < budget.majority:
+        pair = yield trial
+    if _solved(pair, budget) or pair.count("failed"):
+        return pair
+    # An easy level favours the highest rate, so one seed tries the others before a level is lost.
+    scout = yield replace(trial, seeds=1, lr=None)
+    if not scout.solved or scout.lr == trial.lr:
+        return pair
+    other = yield replace(trial, lr=scout.lr)
+    return other if _solved(other, budget) else pair
+
+
+def _solved(pair: Pair, budget: Budget) -> bool:
+    return (pair.solved or 0) >= budget.majority
+
+
+def _fits_training(run: Record) -> bool:
+    return bool(run.facts.is_solved(score(run, run.outcome.train)))
+
+
 def _rung(level: int, pair: Pair, budget: Budget) -> Rung:
-    return Rung(level, _rounded(pair.scores), (pair.solved or 0) >= budget.majority)
+    return Rung(level, pair.lr, _rounded(pair.scores), _solved(pair, budget))
 
 
 def _by_length(pair: Pair, lengths: Sequence[int], budget: Budget) -> list[Rung]:
@@ -101,7 +126,7 @@ def _by_length(pair: Pair, lengths: Sequence[int], budget: Budget) -> list[Rung]
         scores = [accuracies.get(length, pair.facts.baseline) for accuracies in tested]
         solving = map(pair.facts.is_solved, scores)
         reaching = [so_far and bool(now) for so_far, now in zip(reaching, solving, strict=True)]
-        rungs.append(Rung(length, _rounded(scores), sum(reaching) >= budget.majority))
+        rungs.append(Rung(length, pair.lr, _rounded(scores), sum(reaching) >= budget.majority))
         if not rungs[-1].solved:
             break
     return rungs
