@@ -16,6 +16,7 @@ class CBOW(Cell):
     """The mean of the last inputs' embeddings: blind to order."""
 
     initialisation = "Glorot"
+    state_names = ("hidden", "window")
 
     def __init__(
         self,

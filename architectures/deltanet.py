@@ -28,6 +28,7 @@ class DeltaNet(Cell):
 
     defaults = {"layers": 2, "block": True}
     initialisation = "Glorot"
+    state_names = ("output", "memory")
 
     def __init__(
         self,

@@ -20,6 +20,7 @@ class GRU(Cell):
     """One state, with a reset gate and an update gate."""
 
     initialisation = "orthogonal, chrono"
+    gate_names = ("reset", "update")
 
     def __init__(
         self, input_size: int, hidden_size: int, reset_after: bool = True, horizon: int = 2

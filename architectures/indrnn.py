@@ -16,7 +16,7 @@ class IndRNN(Cell):
     """A diagonal recurrence with a bounded weight per unit."""
 
     defaults = {"layers": 2}
-    initialisation = "Glorot, chrono"
+    initialisation = "normalised Glorot, chrono"
 
     def __init__(
         self, input_size: int, hidden_size: int, activation: Activation = "relu", horizon: int = 2
@@ -25,6 +25,8 @@ class IndRNN(Cell):
         self.f, self.bound = ACTIVATIONS[activation], 2 ** (1 / max(horizon, 1))
         self.linear = glorot(input_size, hidden_size)
         self.u = nn.Parameter(torch.sigmoid(chrono(hidden_size, horizon)))
+        # A unit that remembers long would otherwise start with huge sums.
+        self.linear.weight.data *= (1 - self.u.data[:, None] ** 2).sqrt()
 
     def forward(self, x: Tensor, h: Tensor) -> Tensor:
         return self.f(self.linear(x) + self.u.clamp(-self.bound, self.bound) * h)

@@ -20,6 +20,7 @@ class Jordan(Cell):
 
     feeds_back = True
     initialisation = "orthogonal"
+    state_names = ("hidden", "memory")
 
     def __init__(
         self,

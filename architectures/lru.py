@@ -23,6 +23,7 @@ class LRU(Cell):
 
     defaults = {"layers": 2, "block": True}
     initialisation = "Glorot, chrono radii"
+    state_names = ("output", "memory")
 
     def __init__(
         self,

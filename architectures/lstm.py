@@ -23,6 +23,8 @@ from runner import ACTIVATIONS, Activation, Affine, Cell, InputError, State, chr
 class LSTM(Cell):
     """A memory cell guarded by input, forget and output gates."""
 
+    state_names = ("hidden", "cell")
+
     def __init__(
         self,
         input_size: int,
@@ -50,6 +52,7 @@ class LSTM(Cell):
             raise InputError("peephole and gate_activation need a gate, and all are switched off")
 
         self.coupled, self.forget_bias = coupled, forget_bias
+        self.gate_names = [name for name in ("forget", "input", "output") if name[0] in gates]
         self.squash, self.sigma = ACTIVATIONS[activation], ACTIVATIONS[gate_activation]
         self.affine = Affine(input_size, hidden_size, len(self.parts), bias=bias)
         self.peephole = nn.ParameterDict(

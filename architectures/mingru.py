@@ -17,6 +17,7 @@ class MinGRU(Cell):
 
     defaults = {"layers": 2, "block": True}
     initialisation = "Glorot, chrono"
+    gate_names = ("write",)
 
     def __init__(self, input_size: int, hidden_size: int, horizon: int = 2) -> None:
         super().__init__(hidden_size)

@@ -17,6 +17,7 @@ class NARX(Cell):
 
     feeds_back = True
     initialisation = "orthogonal"
+    state_names = ("hidden", "input", "output")
 
     def __init__(
         self,

@@ -22,6 +22,7 @@ class RNN(Cell):
     """One layer fed back to itself, trained through time."""
 
     initialisation = "orthogonal"
+    state_names = ("hidden", "delayed")
 
     def __init__(
         self,

@@ -26,6 +26,7 @@ class SelectiveSSM(Cell):
 
     defaults = {"layers": 2, "block": True}
     initialisation = "Glorot, S4D-Real, log-uniform steps"
+    state_names = ("output", "memory")
 
     def __init__(
         self,

@@ -26,6 +26,7 @@ class SLSTM(Cell):
     """An LSTM with an exponential input gate and a normalised memory."""
 
     initialisation = "orthogonal, chrono"
+    state_names = ("hidden", "cell", "normaliser", "stabiliser")
 
     def __init__(
         self,

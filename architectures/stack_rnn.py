@@ -22,6 +22,7 @@ class StackRNN(Cell):
     """A plain recurrent layer with a differentiable stack."""
 
     initialisation = "orthogonal"
+    state_names = ("hidden", "stack")
 
     def __init__(
         self,

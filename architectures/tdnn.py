@@ -16,6 +16,7 @@ class TDNN(Cell):
     """A feedforward layer over the last inputs: a finite response."""
 
     initialisation = "Glorot"
+    state_names = ("hidden", "window")
 
     def __init__(
         self,
