@@ -1,0 +1,1 @@
+"""Looking at one plug-in: what it is, and whether it keeps its contract."""

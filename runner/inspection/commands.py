@@ -1,0 +1,109 @@
+"""What `show` and `check` do with a spec, which may name a task or an architecture."""
+
+from collections.abc import Iterable, Sequence
+from typing import get_args
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+
+from runner import plugins, specs
+from runner.contracts.errors import InputError
+from runner.contracts.task import Task
+from runner.inspection import describing
+from runner.inspection.checking import Checked
+from runner.plugins import Kind, Plugin
+from runner.plugins.discovery import find
+from runner.plugins.faults import blaming, unknown
+from runner.report.names import printable
+from runner.sources import Files
+
+
+def show(text: str, task_spec: str) -> None:
+    console = _console()
+    for plugin in _plugins(text):
+        is_task = issubclass(plugin.cls, Task)
+        tried = plugin if is_task else plugins.resolve("tasks", specs.parse(task_spec))
+        task = tried.task()
+        with blaming(plugin.spec):
+            if is_task:
+                parts = describing.task_parts(task, console.width)
+            else:
+                from runner.inspection.anatomy import architecture_parts  # this needs torch
+
+                parts = architecture_parts(plugin.architecture(), task, str(tried.spec))
+        console.print(printable(str(plugin.spec)), style="bold")
+        console.print(
+            "\n".join(map(printable, describing.documentation(plugin.cls).splitlines())),
+            soft_wrap=True,
+        )
+        for title, rows in (describing.parameter_parts(plugin) | parts).items():
+            if rows:
+                console.print(f"\n{printable(title)}", style="bold")
+                console.print(_grid(rows))
+
+
+def check(text: str, task_spec: str) -> bool:
+    """Print each check's result, and return whether all passed."""
+    console, passed = _console(), True
+    for plugin in _plugins(text):
+        checked = list(_checks(plugin, task_spec))
+        grid = Table.grid("", "", "", padding=(0, 2))
+        for each in checked:
+            words = "\n".join(map(printable, each.words.splitlines()))
+            grid.add_row(
+                "ok" if each.passed else "FAIL",
+                each.name,
+                words,
+                style="" if each.passed else "red",
+            )
+        console.print(printable(str(plugin.spec)), style="bold")
+        console.print(grid)
+        passed &= all(each.passed for each in checked)
+    return passed
+
+
+def _checks(plugin: Plugin, task_spec: str) -> Iterable[Checked]:
+    from runner.inspection.architecture_checks import check_architecture
+    from runner.inspection.task_checks import check_task
+
+    if issubclass(plugin.cls, Task):
+        return check_task(plugin.task())
+    return check_architecture(plugin.architecture(), plugins.load_task(task_spec))
+
+
+def _plugins(text: str) -> list[Plugin]:
+    """All that a spec names: each point of its grid, of each kind that its file defines."""
+    grid = specs.expand(text)
+    return [plugins.resolve(kind, spec) for kind in _kinds(grid[0].name) for spec in grid]
+
+
+def _kinds(name: str) -> list[Kind]:
+    every: tuple[Kind, ...] = get_args(Kind)
+    if not name.endswith(".py") and ":" not in name:
+        known = {builtin: kind for kind in every for builtin in plugins.builtin(kind)}
+        if kind := known.get(name.lower().replace("_", "-")):
+            return [kind]
+        raise unknown("There is no built-in task or architecture", name, known)
+    faults = {}
+    for kind in every:
+        try:
+            find(kind, name, Files())
+        except InputError as fault:
+            faults[kind] = str(fault)
+    if len(faults) == len(every):
+        raise InputError("\n".join(dict.fromkeys(faults.values())))
+    return [kind for kind in every if kind not in faults]
+
+
+def _console() -> Console:
+    return Console(highlight=False, markup=False, emoji=False)
+
+
+def _grid(rows: Sequence[Sequence[str]]) -> Padding:
+    grid = Table.grid(padding=(0, 2))
+    for _ in range(max(map(len, rows))):
+        grid.add_column(overflow="fold")
+    for row in rows:
+        grid.add_row(*map(printable, row))
+    return Padding(grid, (0, 0, 0, 2), expand=False)

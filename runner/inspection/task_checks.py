@@ -1,0 +1,149 @@
+"""The contract of a task, as checks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from runner.contracts.task import Array, Batch, Stream, Symbols, Task, main_metric
+from runner.inspection.checking import Checked, require, run_checks
+from runner.network import check_batch
+from runner.training import facts
+from runner.training.holdout import draw
+
+EXAMPLES = 512
+PAIRS = 64
+
+
+def check_task(task: Task) -> Iterator[Checked]:
+    checks = (shapes, repeatability, independence, causality, scoring, baseline, held_out)
+    return run_checks(checks, task, type(task))
+
+
+def _sample(task: Task, size: int, seed: int = 0) -> Batch:
+    return draw(task, np.random.default_rng(seed), size)
+
+
+def shapes(task: Task) -> str:
+    for name in ("inputs", "outputs", "baseline", "horizon"):
+        require(hasattr(task, name), f"set self.{name} in the constructor")
+    _sample(task, 1)
+    batch = _sample(task, 33)
+    require(batch.scored.any(), "no step is scored: set `scored` where an answer is due")
+    for length in (*task.test_lengths[:1], *task.test_lengths[-1:]):
+        check_batch(task, task.sample_at(np.random.default_rng(0), 3, length))
+    return f"33 examples have inputs {batch.inputs.shape} and targets {batch.targets.shape}"
+
+
+def repeatability(task: Task) -> str:
+    first, _, again = (vars(_sample(task, 33, seed)) for seed in (0, 1, 0))
+    for name in first:
+        require(
+            np.array_equal(first[name], again[name]),
+            f"the same generator gave different {name}: draw from the `rng` that is handed in, not"
+            " from np.random, random or torch, and keep nothing between calls",
+        )
+    return "the same generator gives the same batch"
+
+
+def independence(task: Task) -> str:
+    """Nothing may always agree within a batch that often differs between batches."""
+    if isinstance(task, Stream):
+        return "not asked of a stream"
+    batches = [_sample(task, 2, seed) for seed in range(PAIRS)]
+    steps = min(len(batch.scored) for batch in batches)
+    parts = {
+        "input": np.array([batch.inputs[:steps] for batch in batches]),
+        "first answer": np.array([b.targets[None, b.scored.argmax(0), [0, 1]] for b in batches]),
+    }
+    for name, values in parts.items():
+        one, other = values[:, :, 0], values[:, :, 1]
+        shared = (one == other).all(0) & ((one == np.roll(other, 1, 0)).mean(0) < 0.7)
+        require(
+            not shared.any(),
+            f"the examples of a batch share a random {name}: draw one for each, with `size=size`",
+        )
+    return "examples in one batch are no more alike than those of two"
+
+
+def causality(task: Task) -> str:
+    if task.reveals_targets:
+        return "it states that later inputs reveal targets, so backward readers are kept out"
+    batch = _sample(task, EXAMPLES)
+    if batch.inputs.ndim == batch.targets.ndim:
+        inputs, targets = np.atleast_3d(batch.inputs, batch.targets)
+        for lag in range(1, min(9, len(inputs))):
+            due = batch.scored[:-lag].copy()
+            if batch.lengths is not None:
+                due &= np.arange(lag, len(inputs))[:, None] < batch.lengths
+            answers, later = targets[:-lag][due], inputs[lag:][due]
+            if 2 * len(answers) > batch.scored.sum() and np.ptp(answers[:, 0]):
+                require(
+                    not (later == answers[:, :1]).all(0).any(),
+                    f"each target is the input {lag} step(s) later: set reveals_targets = True, so"
+                    " that a network which reads backwards is not scored on it",
+                )
+    return "no later input repeats a target"
+
+
+def scoring(task: Task) -> str:
+    batch = _sample(task, 33)
+    correct = task.correct(batch, _as_outputs(task, batch.targets))
+    if correct is None:
+        require(main_metric(task) != "accuracy", "the metric is accuracy: define `correct`")
+        return f"by {main_metric(task)} alone"
+    require(correct.shape == batch.scored.shape, "`correct` must give (time, batch) booleans")
+    require(correct[batch.scored].all(), "`correct` must accept the targets themselves")
+    return "the targets themselves count as right"
+
+
+def baseline(task: Task) -> str:
+    """A predictor that knows only the step must not beat it."""
+    metric, stated = main_metric(task), float(task.baseline)
+    require(np.isfinite(stated) and stated >= 0, f"baseline must be 0 or more, not {stated}")
+    require(metric != "accuracy" or stated <= 1, f"an accuracy lies in 0 to 1, not at {stated:g}")
+    if task.real_data or metric == "perplexity":
+        return f"{metric} {stated:.4g}, as stated"
+    rng = np.random.default_rng(0)
+    batches = (
+        [task.sample_at(rng, EXAMPLES // 4, length) for length in task.test_lengths]
+        if task.scored_beyond
+        else [task.sample(rng, 4 * EXAMPLES)]
+    )
+    blind = float(np.mean([_blind_score(task, batch) for batch in batches]))
+    require(
+        blind <= stated + 0.06 if metric == "accuracy" else blind >= 0.8 * stated,
+        f"baseline is {stated:.4g}, but {metric} {blind:.4g} can be had without reading the input:"
+        " state that, or balance the answers",
+    )
+    return f"{metric} {stated:.4g}; the best fixed answer for each step scored {blind:.4g}"
+
+
+def held_out(task: Task) -> str:
+    if facts(task).held_out:
+        return "validation and test inputs are kept out of training"
+    return "no: there are too few distinct inputs, and the report will say so"
+
+
+def _as_outputs(task: Task, answers: Array) -> Array:
+    if isinstance(task.outputs, Symbols):
+        return np.asarray(answers[..., None] == np.arange(task.outputs.size), np.float32)
+    return answers
+
+
+def _blind_score(task: Task, batch: Batch) -> float:
+    """The mean target of each step is found on half of the examples and scored on the rest."""
+    half = batch.size // 2
+    due = batch.scored[:, :half, None]
+    totals = (_as_outputs(task, batch.targets[:, :half]) * due).sum(1, keepdims=True)
+    means = totals / np.maximum(due.sum(1, keepdims=True), 1)
+    rest = batch.take(slice(half, None))
+    wanted = _as_outputs(task, rest.targets)
+    outputs = np.broadcast_to(means[: len(wanted)], wanted.shape)
+    match main_metric(task):
+        case "accuracy":
+            each = np.asarray(task.correct(rest, outputs))
+        case "loss" if isinstance(task.outputs, Symbols):
+            each = -np.log((outputs * wanted).sum(-1).clip(1 / half))
+        case _:
+            each = np.square((outputs - wanted) * task.scale).mean(-1)
+    return float(each[rest.scored].mean())
