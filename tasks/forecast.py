@@ -162,6 +162,7 @@ class Forecast(Task):
         first, self.last = int(known[0]), int(known[-1])
         rows = table.present
         validation, test = (int(rows[len(rows) * share // 100]) for share in (70, 85))
+        self.test_start = test
         length = window or min(32, max((validation - first) // 4, 1))
         self.origins = {
             "train": answerable(known, first + length, validation, horizon),
@@ -193,7 +194,7 @@ class Forecast(Task):
         due = self.windows.due(tested)
         self.baseline = self.windows.error(tested, tested)
         seasonal = self.windows.error(tested, due - self.windows.season_before(due, tested))
-        self.references = {f"seasonal naive, {season} rows back": seasonal}
+        self.references = {f"the {season}-row seasonal naive": seasonal}
         [start] = table.timeline.written(table.timeline.times[[test]])
         self.notes = [
             f"{table.note}; tested from {start}, where the baseline repeats the last value"
@@ -221,7 +222,8 @@ class Forecast(Task):
             ahead = rolling.predicted(predict, np.array([row - 1]))
             values[row : row + len(ahead)] = filled[row : row + len(ahead)] = ahead
         times, future = table.timeline.times, table.timeline.after(self.last, rows)
-        tested = self.origins["test"]
+        every = np.arange(self.test_start - 1, self.last)
+        tested = np.union1d(spread(every, MOST_WINDOWS), every[-500:])  # the last rows, unthinned
         return Outlook(
             table.time_name,
             table.names[0],

@@ -1,5 +1,6 @@
 """The stored run that did best on validation data, ready to predict."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from runner.contracts.task import Task
 from runner.records import Record
 from runner.report import wording
 from runner.report.names import matches, printable
-from runner.report.summary import Pair, by_task, summarise, validation_merit
+from runner.report.summary import Pair, by_task, score, summarise, validation_merit
 from runner.store import Store
 from runner.training import restore
 from runner.training.evaluation import Predictor
@@ -65,19 +66,32 @@ def best_model(
         loaded = plugins.load_task(run.task, store.files())
         built = plugins.load_architecture(run.architecture, store.files())
         predictor = restore(built, loaded, store.weights(run.key))
+    _check_unchanged(run, predictor)
+    stateless = issubclass(built.core, Layer)
+    return Model(loaded, predictor, stateless, pair.label, _notes(pair, run))
+
+
+def _check_unchanged(run: Record, predictor: Predictor) -> None:
+    """A new version of a built-in, or of what a plug-in imports, shows in the validation loss."""
+    before, now = run.outcome.validation.loss, predictor.final("validation")[0].loss
+    if not math.isclose(now or 0, before or 0, rel_tol=0.01, abs_tol=1e-4):
+        raise InputError(
+            f"The stored weights had a validation loss of {before:.4g} and now have {now:.4g}, so "
+            "the task's or the architecture's code has changed. Repeat the run command."
+        )
+
+
+def _notes(pair: Pair, run: Record) -> list[str]:
     facts = run.facts
-    score = wording.with_unit(facts, run.outcome.test.of(facts.metric))
+    value = score(run, run.outcome.test)
     chosen = (
-        f"Using {pair.label} (rate {run.lr:g}, seed {run.seed}), the best on validation, on "
-        f"{pair.task_label}. It scores {score}: {wording.yardsticks(facts)}."
+        f"Using {pair.label} (rate {run.lr:g}, seed {run.seed}), the best on validation. "
+        f"It scores {wording.with_unit(facts, value)} ({wording.yardsticks(facts)})."
     )
     simple = {"the baseline": facts.baseline, **facts.references}
-    value = run.outcome.test.of(facts.metric) or 0.0
     unbeaten = [name for name, mark in simple.items() if facts.sign * (value - mark) <= 0]
     warnings = [f"On test data it does not beat {' or '.join(unbeaten)}."] if unbeaten else []
-    notes = [*map(printable, facts.notes), chosen, *warnings]
-    stateless = issubclass(built.core, Layer)
-    return Model(loaded, predictor, stateless, pair.label, notes)
+    return [*map(printable, facts.notes), chosen, *warnings]
 
 
 def _best(pair: Pair) -> Record:

@@ -75,7 +75,8 @@ def generate(
     example = task.sample(rng, 1)
     first_answer, answers = int(example.scored.argmax()), int(example.scored.sum())
     shown = example.inputs[: first_answer + 1 if feeds_back else None, 0].tolist()
-    given = [s for s in shown if inputs[s] != BLANK] if prompt is None else spelling.encode(prompt)
+    start = [symbol for symbol in shown if inputs[symbol] != BLANK]
+    given = start if prompt is None else spelling.encode(prompt)
     if not given:
         raise InputError("The prompt is empty. Leave --prompt out to start from an example.")
     notes = []
@@ -103,9 +104,11 @@ def generate(
 
     opening = " ".join(inputs[symbol] for symbol in given)
     if set(inputs) - set(outputs) == {BLANK}:
-        if len(given) != first_answer:
-            notes.append(f"It was trained on prompts of {first_answer}, and this has {len(given)}.")
-        first_answer, given = len(given), [*given, *[inputs.index(BLANK)] * (length or answers)]
+        if len(given) != len(start):
+            notes.append(f"It was trained on prompts of {len(start)}, and this has {len(given)}.")
+        first_answer += len(given) - len(start)
+        blanks = first_answer + (length or answers) - len(given)
+        given = [*given, *[inputs.index(BLANK)] * blanks]
     elif length or len(given) <= first_answer:
         sample = " ".join(inputs[symbol] for symbol in shown[: first_answer + 4])
         raise InputError(f'This task answers each step of its prompt, such as --prompt "{sample}".')

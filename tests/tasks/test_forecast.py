@@ -99,7 +99,7 @@ def test_the_season_is_found_in_the_training_rows(tmp_path):
     (file := tmp_path / "a.csv").write_text(
         "\n".join(str(row % 11 * 3 + row) for row in range(300))
     )
-    assert [*Forecast(file).references] == ["seasonal naive, 11 rows back"]
+    assert [*Forecast(file).references] == ["the 11-row seasonal naive"]
 
 
 def test_the_outlook_goes_on_from_the_last_value_with_its_dates(forecast):

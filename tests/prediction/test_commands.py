@@ -1,0 +1,80 @@
+"""`forecast` and `generate`, on folders that `run` filled."""
+
+import io
+import math
+from contextlib import chdir
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import runner
+from runner.cli import status
+from runner.data import table
+from runner.prediction.best import best_model
+from runner.prediction.forecasting import forecast
+
+MONTHS = pd.date_range("2000-01-31", periods=243, freq="ME")
+SALES = [5000 + 10 * month + 300 * math.sin(month * math.pi / 6) for month in range(243)]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("work")
+    series = pd.DataFrame({"Monat": MONTHS, "Umsatz €": SALES})[239::-1]
+    style = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y", "encoding": "cp1252"}
+    series.to_csv(folder / "sales.csv", index=False, **style)
+    (folder / "song.txt").write_text("мама мыла раму\n" * 200, "utf-8")
+    tasks = "-t forecast[file=sales.csv,horizon=3] -t text[file=song.txt] -t chef"
+    rest = "-a rnn[hidden=16] -a mlp --seeds 2 --lr 0.01 --steps 200 --workers 1 --no-report"
+    with chdir(folder):
+        assert status(f"run {tasks} {rest} --out out".split()) == 0
+    return folder / "out"
+
+
+def test_forecast_prints_the_next_rows_with_their_dates(folder, capsys):
+    assert status(["forecast", str(folder)]) == 0
+    rows = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert rows["Monat"].tolist() == ["2020-01-31", "2020-02-29", "2020-03-31"]
+    np.testing.assert_allclose(rows["Umsatz €"], SALES[240:], atol=40)
+    assert (folder / "forecast.png").stat().st_size > 10_000
+
+
+def test_the_drawn_predictions_are_those_of_the_run_best_on_validation(folder):
+    model = best_model(folder, "forecast")
+    runs = runner.load(folder).dropna(subset="mse")
+    assert np.isclose(runs["mse"], model.predictor.final("test")[0].mse, rtol=1e-2).any()
+    others = [best_model(folder, "forecast", architecture=name) for name in ("rnn", "mlp")]
+    losses = [each.predictor.final("validation")[0].loss for each in (model, *others)]
+    assert losses[0] == min(losses[1:]) < max(losses[1:])
+    tested = forecast(model.task, model.predictor).tested
+    np.testing.assert_allclose(tested.values, pd.Series(SALES, MONTHS)[tested.times], atol=40)
+
+
+def test_generate_continues_the_task_that_is_named(folder, capsys):
+    assert status(["generate", str(folder)]) == 2
+    assert '-t "text[file=song.txt]" or -t "chef' in capsys.readouterr().err
+    song = ["-t", "text", "--prompt", "мама мы", "--length", "12", "--temperature", "0"]
+    assert status(["generate", str(folder), *song]) == 0
+    assert (
+        status(["generate", str(folder), "-t", "chef", "--prompt", "pizza", "--length", "3"]) == 0
+    )
+    assert capsys.readouterr().out == "мама мыла раму\nмама\npizza sushi waffles pizza\n"
+
+
+def test_a_changed_data_file_is_refused(folder, capsys):
+    file = folder.parent / "sales.csv"
+    original = file.read_bytes()
+    try:
+        file.write_bytes(original + b"31.01.2020;1\n")
+        assert status(["forecast", str(folder)]) == 2
+    finally:
+        file.write_bytes(original)
+    assert "sales.csv changed" in capsys.readouterr().err
+
+
+def test_weights_are_refused_once_the_code_reads_the_file_differently(folder, capsys, monkeypatch):
+    numbers = table._numbers
+    monkeypatch.setattr(table, "_numbers", lambda *given: numbers(*given)[::-1])
+    assert status(["forecast", str(folder)]) == 2
+    assert "code has changed" in capsys.readouterr().err
