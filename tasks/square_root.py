@@ -40,9 +40,10 @@ class SquareRoot(FormalTask):
 
     def blind(self, length: int) -> float:
         numbers, shares = 2**length, []
+        largest = isqrt(numbers)
         for bit in range((length + 1) // 2):
             # The bit is set in every other run of 2**bit roots: `runs` whole runs, and a last part.
-            runs = isqrt(numbers) >> bit + 1
+            runs = largest >> (bit + 1)
             last = max(0, numbers - ((2 * runs + 1) << bit) ** 2)
             ones = ((runs * (2 * runs + 1) << 2 * bit) + last) / numbers
             shares.append(max(ones, 1 - ones))

@@ -31,11 +31,13 @@ __all__ = [
 
 TOKEN = np.int16
 TEST_LENGTHS = 20
-BLIND_EXAMPLES = 1024
+LONGEST = 10_000
+BLIND_STEPS = 2**17
+"""About how many symbols go into each half of the estimate of a baseline at one length."""
 
 Length: TypeAlias = Annotated[int, Field(ge=1, le=100_000)]
 Alphabet: TypeAlias = Annotated[int, Field(ge=2, le=10_000)]
-Beyond: TypeAlias = Annotated[int, Field(ge=0, le=10_000)]
+Beyond: TypeAlias = Annotated[int, Field(ge=0, le=LONGEST)]
 
 
 def draw(rng: np.random.Generator, symbols: int, steps: int | Array, size: int) -> Array:
@@ -191,7 +193,9 @@ class FormalTask(Task):
     answer_steps: float = 0
     """The steps after the string, per symbol of it."""
 
-    def __init__(self, length: Length = 40, beyond: Beyond = 500) -> None:
+    def __init__(
+        self, length: Annotated[int, Field(ge=1, le=LONGEST)] = 40, beyond: Beyond = 500
+    ) -> None:
         if length < self.shortest:
             raise InputError(f"length must be at least {self.shortest}, not {length}")
         if 0 < beyond <= length:
@@ -223,7 +227,7 @@ class FormalTask(Task):
         This estimates it: the commonest answer at each step is found on one sample and scored on
         another. Override it where there is a formula.
         """
-        size = BLIND_EXAMPLES // 2 if self.test_lengths else 4 * BLIND_EXAMPLES
+        size = min(max(BLIND_STEPS // length, 64), 4096)
         batch = self.sample_at(np.random.default_rng(length), 2 * size, length)
         hits = [(batch.targets == answer) & batch.scored for answer in range(self.outputs.size)]
         seen, unseen = np.reshape(hits, (len(hits), -1, 2, size)).sum(-1).transpose(2, 1, 0)
