@@ -1,6 +1,7 @@
 """The `init` schemes, for any cell. What a matrix is for is found by watching its gradient."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import torch
 from torch import Tensor, nn
@@ -25,6 +26,7 @@ _NORMS = (nn.LayerNorm, nn.RMSNorm, nn.GroupNorm, nn.BatchNorm1d)
 class RecurrentBlock:
     """The part of a matrix that multiplies the cell's memory and not its input."""
 
+    owner: Recurrence
     weight: Tensor
     where: tuple[Tensor, Tensor]
     hidden: int
@@ -51,7 +53,7 @@ def recurrent_blocks(recurrence: Recurrence, x: Tensor, *feedback: Tensor) -> li
     for weight, gradient in zip(matrices, gradients, strict=True):
         if gradient.any():
             rows, columns = (_span(gradient.any(axis), x.shape[-1], hidden) for axis in (1, 0))
-            blocks.append(RecurrentBlock(weight, (rows[:, None], columns), hidden))
+            blocks.append(RecurrentBlock(recurrence, weight, (rows[:, None], columns), hidden))
     return blocks
 
 
@@ -81,17 +83,28 @@ def initialise(network: Network, options: Options, blocks: list[RecurrentBlock])
             hidden = getattr(part, "hidden_size", None) or network.readout.in_features
             for module in part.modules():
                 _reset(module, init, scale, hidden)
+    if init == "keras":
+        _orthogonalise(blocks)
     for block in blocks:
         values = block.read()
-        if init in ("keras", "identity"):
-            fill = nn.init.orthogonal_ if init == "keras" else nn.init.eye_
+        if init == "identity":
             for gate in values.split(block.hidden, int(values.shape[1] > values.shape[0])):
-                gate.copy_(fill(torch.empty(gate.shape)))
+                gate.copy_(torch.eye(*gate.shape))
         block.write(values if init == "normal" else values * scale)
     for core in cores:
         if isinstance(core, Core):
             with torch.no_grad():
                 core.adjust(init)
+
+
+def _orthogonalise(blocks: list[RecurrentBlock]) -> None:
+    """As Keras does: all of a cell's gates together are one orthogonal matrix."""
+    for (_, columns), group in groupby(blocks, lambda b: (b.owner, len(b.where[1]))):
+        gates = list(group)
+        rows = [len(block.where[0]) for block in gates]
+        whole = nn.init.orthogonal_(torch.empty(sum(rows), columns))
+        for block, values in zip(gates, whole.split(rows), strict=True):
+            block.write(values)
 
 
 def _reset(module: nn.Module, init: str, scale: float, hidden: int) -> None:

@@ -115,10 +115,11 @@ def test_an_init_finds_the_recurrent_matrices_of_every_layer_and_direction(core)
         assert (cell.weight_ih if core is nn.GRUCell else cell.gate.weight[:, :-6]).all()
 
 
-def test_keras_init_is_orthogonal_gate_by_gate():
-    network = build(Architecture(nn.LSTMCell, {}, Options(6, init="keras")), RECALL)
-    for gate in network.recurrences[0].cell.weight_hh.chunk(4):
-        torch.testing.assert_close(gate @ gate.T, torch.eye(6))
+def test_keras_init_makes_each_cells_gates_one_orthogonal_matrix():
+    network = build(load_architecture("gru[hidden=6,layers=2,init=keras]"), RECALL)
+    for recurrence in network.recurrences:
+        whole = torch.cat([recurrence.cell.gates.recurrent, recurrence.cell.candidate.recurrent])
+        torch.testing.assert_close(whole.T @ whole, torch.eye(6))
 
 
 @pytest.mark.parametrize(
