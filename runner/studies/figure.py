@@ -1,17 +1,18 @@
 """A study's figure. A line is the median of the seeds, and a band their range."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import FillBetweenPolyCollection
 from matplotlib.ticker import PercentFormatter
 
 from runner.contracts.task import Array
 from runner.records import TaskFacts
 from runner.report import style
+from runner.report.charts import marks
 from runner.report.style import Chart, Look
 from runner.report.summary import grouped, has_score
 from runner.studies.definition import Panel, Study
@@ -29,13 +30,14 @@ class Series:
     y: str | None
     read: Callable[[Run], Points]
     title: str = ""
+    log_x: bool = False
 
 
-def _counted(values: Array, first: int = 1, pool: Callable[..., Array] = np.mean) -> Points:
-    """Values against their index, pooled in bins where there are many."""
+def _counted(values: Array, first: int = 1) -> Points:
+    """Values against their index, averaged in bins where there are many."""
     size = max(1, len(values) // MOST_POINTS)
     bins = values[: len(values) // size * size].reshape(-1, size)
-    return first + size * np.arange(1, len(bins) + 1) - 1, pool(bins, axis=1)
+    return first + size * np.arange(1, len(bins) + 1) - 1, bins.mean(1)
 
 
 def _by_length(run: Run) -> Points:
@@ -51,7 +53,7 @@ SERIES: Mapping[str, Series] = {
         "epochs", "training perplexity", lambda run: _counted(np.exp(run.by_epoch()))
     ),
     "grad_norms": Series(
-        "updates", "gradient norm", lambda run: _counted(run.curves.grad_norms, pool=np.max)
+        "updates", "gradient norm", lambda run: marks.binned(run.curves.grad_norms), log_x=True
     ),
     "validation": Series(
         "updates", None, lambda run: (run.curves.validation_steps, run.curves.validation_scores)
@@ -112,7 +114,8 @@ class _Plot:
     def draw(self) -> None:
         kind = self.panel.draw
         if kind not in ACROSS_TASKS:
-            self.axes.set_title(next(iter(self.results)))
+            title = next(iter(self.results)) + (SERIES[kind].title if kind in SERIES else "")
+            self.axes.set_title(title, pad=14)  # room for the names of vertical rules
         if kind in SERIES:
             self.series(SERIES[kind])
         else:
@@ -120,8 +123,9 @@ class _Plot:
 
     def series(self, series: Series) -> None:
         for row, entry in self.entries.items():
-            self._line(row, [series.read(run) for run in entry.runs])
-        self.axes.set_title(self.axes.get_title("left") + series.title)
+            self._line(row, [series.read(run) for run in entry.runs], hold=series.y is None)
+        if series.log_x:
+            style.logarithmic(self.axes, "x")
         self.axes.set_xlabel(series.x)
         self._scale("y", series.y or f"validation {self.facts.metric}")
 
@@ -178,30 +182,33 @@ class _Plot:
         self.axes.set_ylim(len(names) - 0.5, -0.5)
         self.axes.grid(False, axis="y")
 
-    def _line(self, row: str, seeds: Sequence[Points]) -> None:
-        """A run that stopped early keeps its last value while the others go on."""
+    def _line(self, row: str, seeds: Sequence[Points], *, hold: bool = False) -> None:
+        """A run that stopped before the others drops out or, with `hold`, keeps its last value."""
         seeds = [(x, y) for x, y in seeds if len(x)]
         if not seeds:
             return
         x = np.asarray(max((x for x, _ in seeds), key=lambda x: x[-1]))
-        ys = np.array([np.interp(x, *seed) for seed in seeds])
-        ys[ys == np.inf] = np.nan
+        ys = np.array([np.interp(x, *seed, right=None if hold else np.nan) for seed in seeds])
+        known = ~np.isnan(ys).all(0)
+        if not known.any():
+            return
+        x, ys = x[known], ys[:, known]
+        low, middle, high = np.nanmin(ys, 0), np.nanmedian(ys, 0), np.nanmax(ys, 0)
         look = self.looks[row]
-        self.axes.fill_between(x, ys.min(0), ys.max(0), color=look.colour, alpha=0.13, linewidth=0)
-        self.axes.plot(x, np.median(ys, axis=0), markevery=math.ceil(len(x) / 7), **look.line)
+        band = FillBetweenPolyCollection("x", x, low, high, color=look.colour, alpha=0.13, lw=0)
+        self.axes.add_collection(band, autolim=False)  # one wild seed must not flatten the rest
+        marks.series(self.axes, x, middle, look, markers=5)
 
     def _scale(self, which: str, label: str) -> None:
         """Label the axis of values, and draw what they stand beside."""
         axes, facts, vertical = self.axes, self.facts, which == "x"
-        marks = dict(self.panel.marks)
+        rules = dict(self.panel.marks)
         if label.split(" ", 1)[-1] == facts.metric and self.panel.draw != "tasks":
-            marks["baseline"] = facts.baseline
+            rules["baseline"] = facts.baseline
             if facts.best_loss is not None:
-                marks["best"] = facts.best_loss
-        for name, value in marks.items():
+                rules["best"] = facts.best_loss
+        for name, value in rules.items():
             style.rule(axes, value, name, vertical=vertical)
-        if vertical and marks:
-            axes.set_title(axes.get_title("left"), pad=14)
         axes.set(**{f"{which}label": label})
         low, high = axes.dataLim.intervalx if vertical else axes.dataLim.intervaly
         if label.endswith("accuracy"):

@@ -78,6 +78,11 @@ def _furthest(run: Run) -> float | None:
     return by_length[max(by_length)] if by_length else run.outcome.test.accuracy
 
 
+def _updates(run: Run) -> float:
+    """All of them where the test met the mark and validation never quite did."""
+    return (run.outcome.solved_at or run.outcome.steps) if is_solved(run.record) else math.inf
+
+
 def _decay(run: Run) -> float:
     flow = run.flow(0)
     return float(flow[-1] ** (1 / (len(flow) - 1)))
@@ -106,9 +111,7 @@ MEASURES: Mapping[str, Measure] = {
     ),
     "perplexity_kept": Measure("last epoch's over the first's", _perplexity_kept, True, _INF),
     "gap": Measure("test less training loss", _gap, if_diverged=_INF),
-    "updates": Measure(
-        "updates to solve", lambda run: run.outcome.solved_at if is_solved(run.record) else _INF
-    ),
+    "updates": Measure("updates to solve", _updates),
     "diverged": Measure("diverged", lambda run: run.outcome.status == "diverged"),
     "grad_norm_max": Measure(
         "largest gradient", lambda run: run.outcome.grad_norm_max, if_diverged=_INF

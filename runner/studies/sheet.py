@@ -1,6 +1,7 @@
 """A study's results and verdicts, for the terminal and for the report."""
 
 from collections.abc import Mapping, Sequence
+from textwrap import fill
 from typing import Any
 
 from rich.console import Console
@@ -65,16 +66,16 @@ def _table(study: Study, entries: Mapping[str, Entry], published: Mapping[str, f
         columns["best seed"] = [words(summary(seeds, "max")) for seeds in values]
     if published:
         columns["paper"] = [words(published.get(row, float("nan"))) for row in entries]
-    if any(len(set(seeds)) > 1 for seeds in values):
-        columns["each seed"] = [" ".join(map(words, seeds)) for seeds in values]
     for name in others:
         medians = (summary(entry.values(name)) for entry in entries.values())
         columns[measure(name).label] = list(map(measure(name).words, medians))
     columns["lr"] = [f"{entry.pair.lr:g}" for entry in entries.values()]
+    if any(len(set(seeds)) > 1 for seeds in values):
+        columns["each seed"] = [" ".join(map(words, seeds)) for seeds in values]
     table = Table(box=None, pad_edge=False, header_style="dim")
     table.add_column("median of", no_wrap=True)
     for heading in columns:
-        table.add_column(heading, justify="right", overflow="fold")
+        table.add_column(fill(heading, 10), justify="right", no_wrap=heading != "each seed")
     for cells in zip(entries, *columns.values(), strict=True):
         table.add_row(*cells)
     return table
