@@ -14,8 +14,10 @@ def report(
     /,
     *,
     format: Annotated[tuple[Format, ...], Parameter(negative="")] = ("png",),
-    task: Annotated[tuple[str, ...], Parameter(alias="-t", negative="")] = (),
-    architecture: Annotated[tuple[str, ...], Parameter(alias="-a", negative="")] = (),
+    task: Annotated[tuple[str, ...], Parameter(alias="-t", negative="", show_default=False)] = (),
+    architecture: Annotated[
+        tuple[str, ...], Parameter(alias="-a", negative="", show_default=False)
+    ] = (),
 ) -> None:
     """Redraw a folder's charts and report.html, training nothing.
 

@@ -99,7 +99,7 @@ class FlowScale:
         low, high = min(powers.min(), -1), powers.max() + 0.1
         step = next(n for n in (1, 2, 3, 5, 10, 20, 50, 100, 200) if (high - low) / n <= 6)
         self.ticks = list(range(math.floor(low / step) * step, math.floor(high) + 1, step))
-        self.zero = self.ticks[0] - 0.12 * (high - self.ticks[0]) if (values == 0).any() else None
+        self.zero = self.ticks[0] - 0.18 * (high - self.ticks[0]) if (values == 0).any() else None
         self.limits = (self.ticks[0] if self.zero is None else self.zero, high)
         self.lags = max(map(len, flows), default=0)
 

@@ -150,9 +150,12 @@ def against_length(pairs: Sequence[Pair], looks: Mapping[str, Look]) -> Chart:
         {n for pair in pairs for run in pair.scored for n in run.outcome.accuracy_by_length}
     )
     trivial = facts.baseline if facts.metric == "accuracy" else np.nan
+    few = len(lengths) < 8  # then every line has a marker at each length, and they need a nudge
+    if few:
+        axes.set_xticks(lengths)
     for index, pair in enumerate(pairs):
         look = looks[pair.label]
-        x = np.add(lengths, 0.06 * np.ptp(lengths) * nudge(index, len(pairs)))
+        x = np.add(lengths, 0.06 * few * np.ptp(lengths) * nudge(index, len(pairs)))
         found = [run.outcome.accuracy_by_length for run in pair.scored]
         seeds = 100 * np.array([[each.get(n, trivial) for n in lengths] for each in found])
         series(axes, x, np.median(seeds, axis=0), look)
