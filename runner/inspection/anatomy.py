@@ -16,7 +16,7 @@ from runner.settings import Architecture
 
 def architecture_parts(architecture: Architecture, task: Task, task_name: str) -> Parts:
     network = build(architecture, task)
-    seen = state_shapes(network, task.sample(np.random.default_rng(0), 1))
+    seen = state_shapes(network, task.sample(np.random.default_rng(0), 2))
     states = {cell: steps[0] for cell, steps in zip(network.recurrences, seen, strict=True)}
     rows = [("input", space_words(task.inputs), "")]
     if embedding := network.encoder.embedding:

@@ -66,10 +66,17 @@ def check(text: str, task_spec: str) -> bool:
 def _checks(plugin: Plugin, task_spec: str) -> Iterable[Checked]:
     from runner.inspection.architecture_checks import check_architecture
     from runner.inspection.task_checks import check_task
+    from runner.network import build
 
     if issubclass(plugin.cls, Task):
         return check_task(plugin.task())
-    return check_architecture(plugin.architecture(), plugins.load_task(task_spec))
+    architecture, task = plugin.architecture(), plugins.load_task(task_spec)
+    try:
+        build(architecture, task)
+    except Exception as error:  # a refusal is bad input; the first check reports anything else
+        if isinstance(error, InputError):
+            raise
+    return check_architecture(architecture, task)
 
 
 def _plugins(text: str) -> list[Plugin]:

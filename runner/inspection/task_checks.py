@@ -24,8 +24,6 @@ def _sample(task: Task, size: int, seed: int = 0) -> Batch:
 
 
 def shapes(task: Task) -> str:
-    for name in ("inputs", "outputs", "baseline", "horizon"):
-        require(hasattr(task, name), f"set self.{name} in the constructor")
     _sample(task, 1)
     batch = _sample(task, 33)
     require(batch.scored.any(), "no step is scored: set `scored` where an answer is due")

@@ -103,6 +103,7 @@ def test_a_failed_check_exits_with_1_and_names_the_line(call):
         ("lsmt", "Did you mean lstm?"),
         ("recal", "Did you mean recall?"),
         ("gru[hiden=3]", "Did you mean hidden?"),
+        ("jordan[bidirectional=true]", "cannot run backwards"),
         ("missing.py", "missing.py"),
         ("empty.py", "defines no task"),
     ],
