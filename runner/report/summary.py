@@ -74,8 +74,16 @@ class Pair:
             return None
         from scipy.stats import bootstrap  # slow to import, and most sweeps have fewer seeds
 
-        rng = np.random.default_rng(0)
-        found = bootstrap((self.scores,), np.median, n_resamples=2000, method="percentile", rng=rng)
+        # Thousands of seeds leave so narrow an interval that fewer resamples will do.
+        resamples = max(200, min(2000, 2_000_000 // len(self.scores)))
+        found = bootstrap(
+            (self.scores,),
+            np.median,
+            n_resamples=resamples,
+            batch=200,
+            method="percentile",
+            rng=np.random.default_rng(0),
+        )
         return float(found.confidence_interval.low), float(found.confidence_interval.high)
 
     @property

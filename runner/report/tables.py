@@ -31,7 +31,11 @@ def as_json(rows: Iterable[Row]) -> Iterator[str]:
     """A list with an object on each line, made as it is written: curves can be large."""
     yield "["
     for index, row in enumerate(rows):
-        yield ("," if index else "") + "\n" + json.dumps(finite(row), allow_nan=False)
+        try:
+            line = json.dumps(row, allow_nan=False)
+        except ValueError:  # rare, and walking through every curve is slow
+            line = json.dumps(finite(row))
+        yield f"{',' if index else ''}\n{line}"
     yield "\n]\n"
 
 

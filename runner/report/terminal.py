@@ -12,6 +12,8 @@ from runner.report import wording
 from runner.report.names import printable
 from runner.report.summary import Pair, by_task, summarise
 
+MOST_SEEDS = 50
+
 
 def print_summary(records: Iterable[Record], console: Console | None = None) -> None:
     """A table for each task, a row for each architecture, and every seed in the row."""
@@ -54,7 +56,7 @@ def _table(pairs: Sequence[Pair], width: int) -> Iterator[Text]:
         del columns["solved"], columns["updates"]
     aligned = [_aligned(heading, *cells) for heading, cells in columns.items()]
     head, *rows = ("  ".join(cells) for cells in zip(*aligned, strict=True))
-    seeds = [" ".join(wording.figure(facts, each).rjust(4) for each in p.scores) for p in pairs]
+    seeds = [_each_seed(pair) for pair in pairs]
     spare, for_seeds = width - len(head), 2 + max(len("each seed"), *map(len, seeds))
     beside = spare - for_seeds >= 2
     indent = min(max(cell_len(pair.label) for pair in pairs) + 2, spare - for_seeds * beside)
@@ -75,6 +77,12 @@ def _table(pairs: Sequence[Pair], width: int) -> Iterator[Text]:
                 subsequent_indent=margin + " " * 7,
             )
             yield Text(lines, "dim")
+
+
+def _each_seed(pair: Pair) -> str:
+    listed = " ".join(wording.figure(pair.facts, x).rjust(4) for x in pair.scores[:MOST_SEEDS])
+    rest = len(pair.scores) - MOST_SEEDS
+    return f"{listed} and {rest:,} more, which export lists" if rest > 0 else listed
 
 
 def _aligned(*cells: str) -> list[str]:

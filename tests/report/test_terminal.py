@@ -40,6 +40,10 @@ def test_nothing_is_cut_off_at_80_columns():
     assert name in text
 
 
+def test_of_very_many_seeds_the_rest_are_counted():
+    assert "50.0 and 70 more, which export lists" in prose(seeds(*[0.5] * 120))
+
+
 def test_what_became_of_each_seed_is_said():
     text = prose(
         [
