@@ -81,7 +81,10 @@ class _Folder:
 
     def resolve(self, architectures: Sequence[str], capability: Capability) -> dict[str, str]:
         """Each architecture's spec as it was typed, by its name in results."""
-        typed = list(dict.fromkeys(map(str, expanded(tuple(architectures)))))
+        parsed = list(expanded(tuple(architectures)))
+        if any("hidden" in spec.parameters for spec in parsed):
+            raise InputError("A card chooses the width: leave out hidden, and set --params.")
+        typed = list(dict.fromkeys(map(str, parsed)))
         task = capability.at(capability.ladder[0])
         runs = preview(Sweep(**self.options | {"params": None}, tasks=task, architectures=typed))
         names = list(dict.fromkeys(run.group.architecture for run, _ in runs))

@@ -1,0 +1,118 @@
+"""Cards beside the shipped ones: the words, the marks and the chart."""
+
+import io
+from dataclasses import replace
+
+import pytest
+from rich.console import Console
+
+from runner.cards import chart
+from runner.cards.capabilities import capabilities
+from runner.cards.card import SHIPPED, Budget, Card, Limit, Rung, read_cards, write_cards
+from runner.cards.command import AT_TORCH_INIT, beside
+from runner.cards.terminal import print_sheet
+from runner.plugins import load_task
+
+BUDGET = Budget(5000, 5000, 3)
+THREE = capabilities(["memory-span", "memory-capacity", "retrieval"])
+
+
+def card(name, levels=(400, 6, 4), ending="limit", parameters=5000, budget=BUDGET):
+    limits = tuple(
+        Limit(each.name, (Rung(level or 1, 0.01, (1.0,), bool(level)),), ending, parameters)
+        for each, level in zip(THREE, levels, strict=True)
+    )
+    return Card(name, "orthogonal", budget, limits)
+
+
+BUILT_IN = [card(name) for name in ("gru", "lstm", *AT_TORCH_INIT)]
+
+
+@pytest.mark.parametrize(
+    ("made", "sentence", "row"),
+    [
+        (
+            card("rnn"),
+            "rnn: remembers across 400 steps; holds 6 symbols; retrieves 4 pairs.",
+            ["rnn", "400", "6", "4"],
+        ),
+        (
+            card("rnn", (800, 0, 1), "still improving"),
+            "rnn: remembers across at least 800 steps; no memory capacity yet (still improving);"
+            " retrieves at least 1 pair.",
+            ["rnn", "≥ 800", "≥ 0", "≥ 1"],
+        ),
+        (
+            card("mlp", (0, 0, 0)),
+            "mlp: no memory span; no memory capacity; no retrieval.",
+            ["mlp", "0", "0", "0"],
+        ),
+    ],
+)
+def test_a_card_reads_as_a_sentence_and_a_row(made, sentence, row):
+    sheet = beside([made], [], THREE)
+    assert (sheet.sentences, sheet.rows) == ([sentence], [row])
+
+
+def test_a_trained_card_replaces_the_shipped_one():
+    sheet = beside([card("lstm", (5, 2, 1))], BUILT_IN, THREE)
+    assert sheet.rows == [["lstm", "5", "2", "1"], ["gru", "400", "6", "4"]]
+    assert "Budgets differ" not in " ".join(sheet.notes)
+
+
+@pytest.mark.parametrize(("name", "own"), [("my.py:Cell", True), ("my.py:Cell[init=keras]", False)])
+def test_a_cell_with_its_own_initialisation_is_marked_and_set_beside_torchs(name, own):
+    labels = [row[0] for row in beside([card(name)], BUILT_IN, THREE).rows]
+    assert labels == [name + " †" * own, "gru", "lstm", *AT_TORCH_INIT * own]
+
+
+def test_it_says_when_budgets_differ():
+    sheet = beside([card("rnn", budget=replace(BUDGET, steps=20_000))], BUILT_IN, THREE)
+    assert [row[0] for row in sheet.rows] == ["rnn", "gru *", "lstm *"]
+    assert "20,000 updates" in sheet.question
+    assert "Budgets differ: these had 5,000 updates" in " ".join(sheet.notes)
+
+
+@pytest.mark.parametrize(("parameters", "said"), [(5400, False), (5600, True)])
+def test_it_says_when_no_width_gives_the_size(parameters, said):
+    notes = " ".join(beside([card("rnn", parameters=parameters)], [], THREE).notes)
+    assert (f"{parameters:,} for retrieval" in notes) == said
+
+
+def test_a_name_stays_text_in_the_terminal_and_the_chart():
+    name = r"[bold]$\x$<script>.py:A"
+    sheet, file = beside([card(f"'{name}'")], BUILT_IN, THREE), io.StringIO()
+    print_sheet(sheet, Console(file=file, width=200))
+    assert file.getvalue().count(name) == 3
+    drawn = chart.draw(sheet)
+    assert drawn.encode().startswith(b"\x89PNG")
+    assert name in drawn.axes[0].get_yticklabels()[0].get_text()
+
+
+def test_a_bar_ends_at_its_level():
+    drawn = chart.draw(beside([card("rnn", (25, 3, 16))], BUILT_IN[:1], THREE))
+    ends = [bar.get_x() + bar.get_width() for axes in drawn.axes for bar in axes.patches]
+    assert ends == pytest.approx([25, 400, 3, 6, 16, 4])
+
+
+def test_cards_come_back_from_their_file(tmp_path):
+    write_cards(tmp_path / "cards.json", BUILT_IN)
+    assert read_cards(tmp_path / "cards.json") == BUILT_IN
+
+
+def test_every_level_of_every_ladder_is_a_task():
+    for capability in capabilities():
+        tasks = [load_task(capability.at(level)) for level in capability.ladder]
+        assert len({task.horizon for task in tasks}) >= (1 if capability.by_length else 6)
+
+
+def test_the_shipped_cards_climbed_todays_ladders_on_one_budget():
+    shipped = read_cards(SHIPPED)
+    assert {"rnn", "gru", "lstm", *AT_TORCH_INIT} <= {each.architecture for each in shipped}
+    for each in shipped:
+        assert (each.budget, each.failed) == (BUDGET, False)
+        for limit, capability in zip(each.limits, capabilities(), strict=True):
+            assert limit.capability == capability.name
+            assert (
+                tuple(rung.level for rung in limit.rungs) == capability.ladder[: len(limit.rungs)]
+            )
