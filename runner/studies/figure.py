@@ -203,7 +203,10 @@ class _Plot:
         """Label the axis of values, and draw what they stand beside."""
         axes, facts, vertical = self.axes, self.facts, which == "x"
         rules = dict(self.panel.marks)
-        if label.split(" ", 1)[-1] == facts.metric and self.panel.draw != "tasks":
+        split, _, metric = label.partition(" ")
+        # On real data the baseline is the test split's own.
+        fits = metric == facts.metric and (split == "test" or facts.threshold is not None)
+        if fits and self.panel.draw != "tasks":
             rules["baseline"] = facts.baseline
             if facts.best_loss is not None:
                 rules["best"] = facts.best_loss

@@ -102,3 +102,9 @@ def test_a_dry_run_prints_commands_and_writes_nothing(tmp_path, capsys, monkeypa
 def test_bad_input_gets_its_cause(arguments, cause, capsys):
     assert status(["study", *arguments]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_the_manual_lists_every_study():
+    page = (Path(__file__).parents[2] / "docs/studies.md").read_text("utf-8")
+    for name, question in studies.available().items():
+        assert f"| `{name}` | {question} |" in page
