@@ -27,6 +27,7 @@ _TOTAL = re.compile(
 )
 _YEAR = re.compile(r"\b(1[5-9]|20)\d\d\b")
 _DOTTED_CLOCK = re.compile(r"(00\.\d\d|\d\d?\.00)\.\d\d")  # no date has a day or a month 00
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+(\.\d{3})*,\d*")
 _BAD_DATE = re.compile(r"[\d\W]*\d\d[\d\W]*|\d+\W\w+\W+\d+|\d{4}-\d.*")
 _BAD_NUMBER = re.compile(r"\W*\d[\d\W]*|[a-z]+\.? -?\d+([.,]\d+)?|[-+]?(?i:inf(inity)?)")
 
@@ -131,6 +132,11 @@ def find_layout(sheet: Sheet) -> Layout:
     layout = Layout(sheet, names, survey.kinds, start, stop, header, footer, sample)
     if header is not None:
         _check_width(layout, max(column for column, label in enumerate(labels) if label) + 1)
+    elif sheet.width == 2 and not sheet.separator and _only_decimals(sample, sheet.tail):
+        raise layout.refuse(
+            "this may be one number with a decimal comma, or two columns. "
+            "Add separator=semicolon for the first, or separator=comma for the second."
+        )
     return layout
 
 
@@ -213,6 +219,10 @@ def _check_separator(sheet: Sheet, rows: dict[int, list[str]]) -> None:
         if len(dict(suspects)) * 2 > len(rows):
             row, cell = suspects[0]
             raise sheet.refuse(row, f"{cell[:40]!r} was read as one cell. Add separator={name}.")
+
+
+def _only_decimals(rows: list[list[str]], text: str) -> bool:
+    return "," in text and all(_DECIMAL_COMMA.fullmatch(",".join(cells)) for cells in rows)
 
 
 def _check_width(layout: Layout, named: int) -> None:

@@ -29,7 +29,7 @@ class Sheet:
     """A file's cells, trimmed. Rows are numbered from 0, passing over blank lines."""
 
     def __init__(self, file: Path, separator: Separator | None, encoding: str | None) -> None:
-        self.file, self.encoding = file, encoding
+        self.file, self.separator, self.encoding = file, separator, encoding
         text = re.sub(r"\n\s*\n", "\n", f"\n{read_text(file, encoding, MOST_MB)}\n")[1:]
         self.lines = text.count("\n")
         self.tail = text[-1000:]

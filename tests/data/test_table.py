@@ -126,3 +126,11 @@ def test_names_and_paths_are_never_queries_or_patterns(tmp_path):
     name = "x'); drop table sheet; --"
     (file := tmp_path / "it's [a]*.csv").write_text(CLEAN.replace("unit sales", name))
     assert read_table(file, name).values[:, 0].tolist() == SALES
+
+
+def test_a_lone_column_of_decimal_commas_is_not_taken_for_two(read):
+    lines = [f"{10 + day % 7},{day % 9 + 1}" for day in range(40)]
+    with pytest.raises(InputError, match="separator=semicolon for the first"):
+        read(lines, "1")
+    assert read(lines, separator="semicolon").values[:2, 0].tolist() == [10.1, 11.2]
+    assert read(lines, "2", separator="comma").values[:2, 0].tolist() == [1, 2]
