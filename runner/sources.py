@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from runner.contracts.errors import InputError
 
-MOST_BYTES = 2**30
+MOST_BYTES = 200_000_000
 
 
 def fingerprint(path: Path) -> str:
@@ -38,6 +38,10 @@ class Source:
     @property
     def path(self) -> Path:
         return self.copy or Path(self.origin)
+
+    @property
+    def is_installed(self) -> bool:
+        return self.name.startswith("<") and self.name.endswith(">")
 
     @property
     def changed(self) -> bool:

@@ -101,7 +101,9 @@ def resolve(kind: Kind, spec: Spec, files: Files | None = None) -> Plugin:
 def stated_options(spec: Spec) -> Options:
     """The sizes that a spec itself states, found without loading its class."""
     sizes = {
-        name: spec.parameters[name] for name in ("hidden", "layers") if name in spec.parameters
+        name: spec.parameters[name]
+        for name in ("hidden", "layers", "embedding")
+        if name in spec.parameters
     }
     try:
         return Options(**validated(Spec(spec.name, sizes), declared(Options)))

@@ -185,7 +185,7 @@ class _Depot:
 
 
 def _exchange(worker: Worker, request: _Sealed) -> Reply:
-    """Wait for a reply, and end the worker if the client has left meanwhile."""
+    """Wait for a reply, and end the worker if the client or the scheduler has left meanwhile."""
     from distributed import get_worker
 
     node = get_worker()
@@ -193,7 +193,7 @@ def _exchange(worker: Worker, request: _Sealed) -> Reply:
 
     def watch() -> None:
         while not answered.wait(POLL_SECONDS):
-            if task.state == "cancelled":
+            if task.state == "cancelled" or node.status.name in ("closing", "closed"):
                 worker.close()
 
     threading.Thread(target=watch, daemon=True).start()

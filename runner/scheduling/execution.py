@@ -33,7 +33,7 @@ def execute(*sweeps: Sweep) -> list[Record]:
             finished = writer.finished()
             missing = [run for run in plan.runs() if run.key not in finished]
             _train(missing, plan, first, pool, writer)
-            return [writer.record(run.key) for run in plan.runs()]
+            return writer.lookup(run.key for run in plan.runs())
 
 
 def preview(sweep: Sweep) -> list[tuple[Run, bool]]:

@@ -5,6 +5,7 @@ comes first, so that a refusal is quick.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,6 +29,8 @@ from runner.specs import Spec
 
 SIZE_TOLERANCE = 0.1
 TRIAL_EXAMPLES = 8
+LARGE = 4096
+"""With a parameter above this, a network's weights are counted before any is allocated."""
 GRACE_SECONDS = 10
 """How much longer than `--timeout` a plug-in's trial may take."""
 
@@ -84,9 +87,10 @@ class _Planner:
         for spec in architectures:
             options = plugins.stated_options(spec)
             limits.require(f"{spec.name}: layers", options.layers, limits.MOST_LAYERS)
-            least = self.sweep.params or sum(width * width for width in _widths(options))
+            widths = _widths(options)
+            least = sum(width * width for width in widths) + (options.embedding or 0) * widths[0]
             if not self.sweep.scheduler:
-                footprint = self._footprint(task, options, least, length)
+                footprint = self._footprint(task, options, self.sweep.params or least, length)
                 limits.require_memory(f"{plugin.spec} × {spec}", footprint)
 
     def _try_task(self, plugin: Plugin) -> _Tried:
@@ -110,6 +114,9 @@ class _Planner:
 
         task, pair = tried.task, f"{tried.plugin.spec} × {plugin.spec}"
         with blaming(pair), time_limit(self.patience):
+            if any(isinstance(n, int) and n > LARGE for n in plugin.arguments.values()):
+                outline = _outline_size(plugin.architecture(), task)
+                limits.require_memory(pair, limits.Footprint(outline, 0, 0, 0))
             if self.sweep.params:
                 plugin = self._sized(tried, plugin, self.sweep.params)
             architecture = plugin.architecture()
@@ -183,6 +190,17 @@ class _Planner:
 def _widths(options: Options) -> tuple[int, ...]:
     hidden = options.hidden
     return hidden if isinstance(hidden, tuple) else (hidden,) * options.layers
+
+
+def _outline_size(architecture: Architecture, task: Task) -> int:
+    """The number of weights, from tensors with no storage; 0 if the cell cannot be built so."""
+    import torch
+
+    from runner import network
+
+    with suppress(Exception), torch.device("meta"):
+        return network.build(architecture, task).size
+    return 0
 
 
 def _budgeted(variant: Variant, tried: _Tried) -> Variant:

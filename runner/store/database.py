@@ -20,7 +20,7 @@ _TABLES = (
     " status TEXT NOT NULL, sources TEXT NOT NULL, machine TEXT NOT NULL, record TEXT NOT NULL)",
     "arrays (key TEXT PRIMARY KEY, curves BLOB, weights BLOB)",
     "checkpoints (key TEXT PRIMARY KEY, state BLOB NOT NULL)",
-    "sources (name TEXT PRIMARY KEY, origin TEXT NOT NULL, digest TEXT NOT NULL)",
+    "sources (name TEXT PRIMARY KEY, origin TEXT, digest TEXT NOT NULL)",
     "sweeps (id INTEGER PRIMARY KEY, command TEXT UNIQUE NOT NULL)",
     "documents (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
 )
@@ -73,8 +73,8 @@ def explained(folder: Path) -> Iterator[None]:
 def _message(cause: str, folder: Path, detail: str | None) -> str:
     if cause in ("FULL", "IOERR"):
         return (
-            f"The disk that holds {folder} is full or failing ({detail}). What was stored is safe: "
-            "make room, then give the same command again."
+            f"Cannot write to {folder}: the disk is full or failing ({detail}). "
+            "Stored runs are safe: make room, then give the same command again."
         )
     if cause in ("READONLY", "CANTOPEN", "PERM"):
         return f"Cannot write to {folder} ({detail}). Change its permissions, or use another --out."

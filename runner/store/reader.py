@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -47,13 +47,12 @@ class Store:
 
     def records(self) -> list[Record]:
         """The current runs, in the order in which their sweeps list them."""
-        rows = self._rows(f"SELECT record FROM runs WHERE {_CURRENT} ORDER BY sweep, position")
-        with explained(self.folder):
-            return [encoding.read_record(text) for (text,) in rows]
+        return self._records(f"runs WHERE {_CURRENT} ORDER BY sweep, position")
 
-    def record(self, key: str) -> Record:
-        with explained(self.folder):
-            return encoding.read_record(self._cell("runs", "record", key))
+    def lookup(self, keys: Iterable[str]) -> list[Record]:
+        """The runs with these keys, in this order."""
+        wanted = "json_each(?) AS wanted JOIN runs ON runs.key = wanted.value ORDER BY wanted.key"
+        return self._records(wanted, json.dumps(list(keys)))
 
     def curves(self, key: str) -> Curves:
         with explained(self.folder):
@@ -80,7 +79,7 @@ class Store:
 
     def files(self) -> dict[str, Source]:
         """Users' plug-in and data files, by the names that records give them."""
-        rows = self._rows("SELECT name, origin, digest FROM sources WHERE name NOT LIKE '<%>'")
+        rows = self._rows("SELECT name, origin, digest FROM sources WHERE origin IS NOT NULL")
         return {row[0]: Source(*row) for row in rows}
 
     def changed(self, record: Record) -> list[str]:
@@ -106,6 +105,11 @@ class Store:
         rows = self._rows("SELECT name, value FROM documents ORDER BY rowid")
         with explained(self.folder):
             return {name: json.loads(value) for name, value in rows}
+
+    def _records(self, origin: str, *values: object) -> list[Record]:
+        rows = self._rows(f"SELECT record FROM {origin}", *values)
+        with explained(self.folder):
+            return [encoding.read_record(text) for (text,) in rows]
 
     def _cell(self, table: str, column: str, key: str) -> Any:
         rows = self._rows(f"SELECT {column} FROM {table} WHERE key = ?", key)

@@ -75,7 +75,7 @@ class Writer(Store):
             write("INSERT OR IGNORE INTO sweeps (command) VALUES (?)", [(c,) for c in commands])
             write(
                 "INSERT OR REPLACE INTO sources VALUES (?, ?, ?)",
-                [(source.name, source.origin, source.digest) for source in sources],
+                [(s.name, None if s.is_installed else s.origin, s.digest) for s in sources],
             )
         return dict(self._rows("SELECT command, id FROM sweeps"))
 

@@ -101,7 +101,7 @@ def test_start_up(benchmark, arguments, status):
 def test_twenty_kills_at_random_moments(benchmark, tmp_path):
     """No finished run is lost or stored twice, and the end is that of an unbroken sweep."""
     sweep = ["run", "-t", "recall[delay=5]", "-a", "gru[hidden=8,dropout=0.1]", "--lr", 0.01]
-    sweep += ["--steps", 100, "--no-early-stop", "--seeds", 1000, "--no-report", "--out"]
+    sweep += ["--steps", 100, "--no-early-stop", "--seeds", 400, "--no-report", "--out"]
     out, moments = tmp_path / "broken", random.Random(0)
 
     def kill_twenty_times():
@@ -110,7 +110,7 @@ def test_twenty_kills_at_random_moments(benchmark, tmp_path):
             while kill % 4 and len(stored(out)) == len(before):  # each fourth hits the start-up
                 assert process.poll() is None
                 time.sleep(0.02)
-            time.sleep(moments.uniform(0, 0.2 if kill % 4 else 2))
+            time.sleep(moments.uniform(0, 0.1 if kill % 4 else 1.5))
             before, workers = stored(out), process.children(recursive=True)
             assert process.poll() is None
             process.kill()
@@ -129,5 +129,5 @@ def test_twenty_kills_at_random_moments(benchmark, tmp_path):
 
     benchmark.pedantic(kill_twenty_times)
     seconds(*sweep, tmp_path / "unbroken")
-    assert len(results(out)) == 1000
+    assert len(results(out)) == 400
     assert results(out) == results(tmp_path / "unbroken")

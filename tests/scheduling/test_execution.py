@@ -122,6 +122,7 @@ def test_the_stored_command_repeats_the_sweep(lab):
         ({"tasks": "recall[delay=1000000000]"}, "limit is 1,000,000|less than or equal"),
         ({"architectures": "lstm[hidden=10000000]"}, "would need about"),
         ({"architectures": "lstm[layers=100000,hidden=1]"}, "limit is 256"),
+        ({"architectures": "tdnn[window=1000000000]"}, "would need about|less than or equal"),
         ({"params": 10**13}, "would need about"),
         ({"examples": 10**13}, "would need about"),
     ],
