@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
 from torch.utils import _pytree as pytree
 
-from runner.compiler.compile import compile_stages, pays, weights_of
+from runner.compiler.compile import compile_stages, pays
 from runner.compiler.derivatives import gradient_of
 from runner.compiler.emit import FIRST_STATE, LAST_STATE
 from runner.compiler.frame import Mode
 from runner.compiler.loops import Interface
 from runner.compiler.machine import denormals_flushed, host
 from runner.compiler.program import Program
-from runner.compiler.purity import copy_of, python_state
+from runner.compiler.purity import copy_of, python_state, weights_of
 from runner.compiler.stages import LENGTHS, Stage, Tensors, UnsupportedError, run_stages
 from runner.network.recurrence import Recurrence, output_of
 from runner.settings import EngineChoice
@@ -60,12 +59,15 @@ class Scan(nn.Module):
             if ends.shape != xs.shape[1:2] or ends.min() < 1 or ends.max() > len(xs):
                 raise ValueError(f"lengths must be {xs.shape[1]} numbers from 1 to {len(xs)}")
             within = torch.arange(len(xs), device=xs.device)[:, None] < ends
-            inputs = {"x": torch.where(within[..., None], xs, 0), LENGTHS: within.to(xs.dtype)}
+            filled = torch.where(within[..., None], xs, xs[0].detach())  # a step is sure to take it
+            inputs = {"x": filled, LENGTHS: within.to(xs.dtype)}
         weights = weights_of(self.cell)
         if variant := self._variant(inputs, weights):
-            return variant.run(inputs, state, weights)
-        values, (last,) = run_stages([_stage(self.cell, inputs)], inputs, [state])
-        return values["y"], last
+            ys, last = variant.run(inputs, state, [weight.contiguous() for weight in weights])
+        else:
+            values, (last,) = run_stages([_stage(self.cell, inputs)], inputs, [state])
+            ys = values["y"]
+        return ys, pytree.tree_map_only(Tensor, Tensor.clone, last)  # views refuse in-place edits
 
     def _variant(self, inputs: dict[str, Tensor], weights: list[Tensor]) -> "_Variant | None":
         xs = inputs["x"]
@@ -74,7 +76,7 @@ class Scan(nn.Module):
         if self.engine == "auto" and not pays(sum(map(Tensor.numel, weights)), xs.shape[1]):
             return None
         lanes = host().lanes(xs.shape[1])
-        key = (python_state(self.cell), xs.shape[2], xs.requires_grad, len(inputs), lanes)
+        key = (python_state(self.cell, weights), xs.shape[2], xs.requires_grad, len(inputs), lanes)
         try:
             if (variant := self._variants.get(key)) is None:
                 if len(self._variants) >= _MOST_VARIANTS:
@@ -120,6 +122,8 @@ class _Variant:
                 cell = copy_of(cell)  # tracing must leave the user's cell as it is
             except (RuntimeError, TypeError) as error:
                 raise UnsupportedError("it cannot be copied") from error
+            for weight in cell.parameters():
+                weight.data = weight.data.contiguous()
             examples = {
                 "x": torch.rand(5, 7, xs.shape[2], generator=torch.Generator().manual_seed(0)),
                 LENGTHS: (torch.arange(5)[:, None] <= torch.arange(7)).float(),
@@ -139,7 +143,8 @@ class _Variant:
         xs, sizes = inputs["x"], [shape.numel() for shape in self._shapes]
         rows, flag = xs.shape[1], self.trace.state_size - sum(sizes)
         if state is not None:
-            parts = pytree.tree_leaves(state)
+            as_traced = tuple(state) if self._layout.type is tuple else state
+            parts = self._layout.flatten_up_to(as_traced)
             if [part.shape for part in parts] != (due := [(rows, *s) for s in self._shapes]):
                 raise ValueError(f"the state's parts must have the shapes {due}")
             state = torch.cat(
@@ -175,7 +180,7 @@ class _Function(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         trace, (steps, rows, _) = variant.trace, xs.shape
         program = variant.idle.pop() if variant.idle else Program(trace, variant.kernel)
-        ys = xs.new_empty(steps, rows, trace.samples["y"].shape[1])
+        ys = xs.new_empty(steps, rows, *trace.samples["y"].shape[1:])
         last = xs.new_empty(rows, trace.state_size)
         program.bind_weights(weights)
         _bind(program, {"x": xs, LENGTHS: within, "y": ys}, {FIRST_STATE: first, LAST_STATE: last})
@@ -190,8 +195,9 @@ class _Function(torch.autograd.Function):
         return ys, last
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, of_ys: Tensor, of_last: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError('compiled code has no second derivatives: use Scan(cell, "torch")')
         program, (steps, rows, _) = ctx.program, ctx.size
         traced = program.trace.weights[: len(ctx.saved_tensors)]  # this also checks their versions
         of_weights = [torch.empty(w.shape) if w.requires_grad else None for w in traced]

@@ -129,3 +129,70 @@ def test_a_new_length_needs_no_new_code(monkeypatch):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         Scan(nn.GRUCell(3, 5))(*arguments)
+
+
+class Custom(nn.Module):
+    def __init__(self, step, spare=1):
+        super().__init__()
+        self.w, self.spare = nn.Parameter(torch.randn(3, 3).T), nn.Parameter(torch.ones(spare))
+        self.step = step
+
+    def forward(self, x, state=None):
+        return self.step(self, x, state)
+
+
+def summing(cell, x, h):
+    return x @ cell.w + (0 if h is None else h)
+
+
+def test_cells_that_differ_only_in_an_unused_weight_do_not_share_code():
+    for spare in (50_000, 2, 500):
+        assert_agrees(Custom(summing, spare), torch.randn(4, 2, 3))
+
+
+def test_a_changed_constant_is_seen_and_a_changed_buffer_needs_no_new_code():
+    scan = Scan(Custom(lambda cell, x, h: summing(cell, x, h) * cell.mask * cell.gain), "compiled")
+    scan.cell.register_buffer("gain", torch.ones(3))
+    xs = torch.randn(2, 2, 3)
+    for turn in range(40):
+        scan.cell.mask = torch.arange(3) != turn % 3
+        scan.cell.gain *= 1.01
+        torch.testing.assert_close(scan(xs)[0], plain_loop(scan.cell, xs)[0])
+
+
+def test_a_second_derivative_is_an_error_and_not_zero():
+    xs = torch.randn(4, 2, 3, requires_grad=True)
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        torch.autograd.grad(Scan(nn.GRUCell(3, 5))(xs)[0].sum(), xs, create_graph=True)
+
+
+@pytest.mark.parametrize("rest", [lambda x, h: (x + h).tanh(), None], ids=["state", "step"])
+def test_what_only_the_first_step_computes_spoils_no_later_gradient(rest):
+    def step(cell, x, h):
+        if h is None:
+            h = x @ cell.w / (x @ cell.w).square().sum(1, keepdim=True).sqrt()
+            return rest(x, h) if rest else h
+        return (x + h).tanh()
+
+    assert_agrees(Custom(step), torch.randn(4, 2, 3).index_fill(0, torch.tensor([2]), 0))
+
+
+@pytest.mark.parametrize("engine", ["compiled", "torch"])
+def test_padding_spoils_no_gradient_and_the_last_state_can_be_edited(engine):
+    cell = Custom(lambda cell, x, h: summing(cell, x / x.norm(dim=1, keepdim=True), h))
+    outputs, last = Scan(cell, engine)(torch.randn(4, 2, 3), lengths=[4, 2])
+    last[0] = 0
+    (outputs.sum() + last.sum()).backward()
+    assert cell.w.grad.isfinite().all()
+    assert not last.detach_().requires_grad
+
+
+def test_matrix_outputs_and_named_parts_of_the_state():
+    def step(cell, x, state):
+        parts = state[1] if state else {"a": torch.zeros_like(x), "b": torch.zeros_like(x)}
+        parts = {"a": parts["a"] + x @ cell.w, "b": parts["b"] * x}
+        return parts["a"][:, None] * parts["b"][..., None], parts
+
+    cell, xs = Custom(step), torch.randn(3, 2, 3)
+    state = (torch.zeros(2, 3, 3), {"b": torch.ones(2, 3), "a": torch.zeros(2, 3)})
+    torch.testing.assert_close(Scan(cell, "compiled")(xs, state), plain_loop(cell, xs, state))

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from runner.compiler.buffers import Plan
 from runner.compiler.derivatives import differentiate
@@ -11,7 +11,7 @@ from runner.compiler.emit import ENTRY, Emitter
 from runner.compiler.loops import Interface, Trace
 from runner.compiler.machine import Machine, host
 from runner.compiler.program import Kernel, Program
-from runner.compiler.purity import python_state, refuse_hooks, refuse_mixing
+from runner.compiler.purity import python_state, refuse_hooks, refuse_mixing, weights_of
 from runner.compiler.schedule import schedule
 from runner.compiler.stages import Stage, UnsupportedError
 from runner.compiler.verify import verify
@@ -22,12 +22,6 @@ _MOST_IDLE_WORK = 1_000_000
 """Weights × spare lanes, beyond which spare lanes cost more than torch's overhead does."""
 _MOST_KERNELS = 64
 _kernels: dict[Hashable, Kernel] = {}
-
-
-def weights_of(module: nn.Module) -> list[Tensor]:
-    """The tensors that compiled code reads in place. Any others are copied in as constants."""
-    buffers = [b for b in module.buffers() if b.dtype == torch.float32 and b.is_contiguous()]
-    return [*module.parameters(), *buffers]
 
 
 def pays(weights: int, batch: int) -> bool:
@@ -47,10 +41,10 @@ def compile_stages(
     if not all(w.dtype == torch.float32 and w.is_cpu and w.is_contiguous() for w in weights):
         raise UnsupportedError("its weights are not all contiguous float32 on the CPU")
     refuse_hooks(module)
-    before = python_state(module)
+    before = python_state(module, weights)
     with torch.random.fork_rng(devices=[]):
         trace = Trace(stages, weights, interface)
-        if python_state(module) != before:
+        if python_state(module, weights) != before:
             raise UnsupportedError("it keeps state in Python attributes")
         kernel = _kernel(trace, host(), host().lanes(batch))
         # On one example, a cell that mixes examples can have the graph of one that does not.

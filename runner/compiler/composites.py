@@ -182,6 +182,7 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "cumsum": cumsum,
     "dot": lambda a, b: (a * b).sum(),
     "elu": elu,
+    "fmod": lambda a, b: a - (a / b).trunc() * b,
     "gather": gather,
     "hardtanh": lambda x, low=-1, high=1: torch.where(
         x <= low, low, torch.where(x >= high, high, x)
@@ -197,6 +198,7 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "ne": lambda a, b: (a == b).logical_not(),
     "pow": power,
     "relu": lambda x: torch.where(x <= 0, 0.0, x),
+    "remainder": lambda a, b: a - (a / b).floor() * b,
     "roll": roll,
     "rsqrt": lambda x: 1 / x.sqrt(),
     "sgn": lambda x: x.sign(),

@@ -74,7 +74,8 @@ class Trace:
     def signature(self) -> Hashable:
         named = tuple((name, node.number) for name, node in self.sequences.items())
         outputs = tuple((node.number, port) for node, port in self.outputs)
-        return self.graph.signature(), named, outputs, self.interface.objectives
+        weights = tuple((weight.shape, weight.requires_grad) for weight in self.weights)
+        return self.graph.signature(), named, outputs, self.interface.objectives, weights
 
     def _noise(self, kind: str, shape: tuple[int, ...]) -> Node:
         key = (self._stage_number, kind, shape, self._draws[kind, shape])
@@ -83,12 +84,14 @@ class Trace:
         _, column, _ = self.noises.setdefault(key, (kind, column, prod(shape)))
         return self.graph.source("input", shape, Port(kind, column), differentiable=False)
 
-    def _step(self, stage: Stage, state: Any) -> tuple[list[Node], list[Tensor], Any]:
+    def _step(
+        self, stage: Stage, reads: Sequence[Node], state: Any
+    ) -> tuple[list[Node], list[Tensor], Any]:
         """The nodes and tensors of a step's outputs followed by its state's, and that state."""
         assert stage.step
         tracer = self._tracer
         self._draws: Counter[Hashable] = Counter()
-        inputs = tuple(tracer.tensor(self.sequences[n], self.samples[n]) for n in stage.reads)
+        inputs = tuple(map(tracer.tensor, reads, (self.samples[name] for name in stage.reads)))
         outputs, state = tracer.run(stage.step, inputs, state)
         tensors = [*outputs, *(tree_flatten(state)[0] if stage.stateful else [])]
         if not all(isinstance(part, Tensor) and part.dtype == torch.float32 for part in tensors):
@@ -105,7 +108,9 @@ class Trace:
             if stage.step is None:
                 raise UnsupportedError("it is a whole-sequence layer")
             self._stage_number += 1
-            nodes, tensors, state = self._step(stage, None)
+            nodes, tensors, state = self._step(
+                stage, [self.sequences[n] for n in stage.reads], None
+            )
             if stage.stateful:
                 nodes = self._recur(stage, nodes, tensors, state)
             self.sequences.update(zip(stage.writes, nodes, strict=False))
@@ -118,10 +123,11 @@ class Trace:
         that starts otherwise also carries a flag, which is 1 once it has started."""
         graph, split = self.graph, len(stage.writes)
         likes, layout = tree_flatten(form)
+        reads = [self.sequences[name] for name in stage.reads]
 
-        def step(parts: Sequence[Node]) -> list[Node]:
-            state = tree_unflatten(map(self._tracer.tensor, parts, likes), layout)
-            nodes, again, _ = self._step(stage, state)
+        def step(parts: Sequence[Node] | None, inputs: Sequence[Node] = reads) -> list[Node]:
+            state = parts and tree_unflatten(map(self._tracer.tensor, parts, likes), layout)
+            nodes, again, _ = self._step(stage, inputs, state)
             if [part.shape for part in again] != [part.shape for part in tensors]:
                 raise UnsupportedError("its state changes shape from step to step")
             return nodes
@@ -132,16 +138,18 @@ class Trace:
             for index, shape in enumerate(shapes)
         ]
         nodes = step(previous)
-        matched = _match(nodes, first)
-        start = [matched.get(node) or graph.const(0, node.shape) for node in previous]
-        usual = step(start) == first
-        if not (usual and all(node.is_const(0) for node in start)):
+        start = _first_state(graph, nodes, first, previous)
+        if not (all(node.is_const(0) for node in start) and step(start) == first):
+            # What serves the first step is computed at every step, and a NaN in the branch not
+            # taken would spoil the gradient. So later on it gets an input that is known to work.
             started = graph.source("previous", (), "started", differentiable=False)
-            if usual:
+            known = [self._memory.read(self.samples[n].detach().clone()) for n in stage.reads]
+            safe = self._choose(started, known, reads)
+            first = step(None, safe)
+            start = _first_state(graph, step(previous, safe), first, previous)
+            if step(start, safe) == first:
                 nodes = step(self._choose(started, previous, start))
-            else:
-                # The first step is of another kind: do both. The unused one starts from a real
-                # state, lest a NaN in it spoil the gradient.
+            else:  # the first step is of another kind: do both
                 real = [graph.map("detach", node) for node in first[split:]]
                 nodes = self._choose(started, step(self._choose(started, previous, real)), first)
             nodes.append(graph.const(1, ()))
@@ -163,8 +171,10 @@ class Trace:
         ]
 
 
-def _match(later: Sequence[Node], first: Sequence[Node]) -> dict[Node, Node]:
-    """A guess at the first state: what the first step has where later steps have each node."""
+def _first_state(
+    graph: Graph, later: Sequence[Node], first: Sequence[Node], previous: Sequence[Node]
+) -> list[Node]:
+    """A guess: what the first step has where later steps have `previous`, or else zeros."""
     matched: dict[Node, Node] = {}
     waiting = list(zip(later, first, strict=True))
     while waiting:
@@ -175,7 +185,7 @@ def _match(later: Sequence[Node], first: Sequence[Node]) -> dict[Node, Node]:
             elif (mine.op, mine.detail) == (theirs.op, theirs.detail):
                 matched[mine] = theirs
                 waiting += zip(mine.args, theirs.args, strict=True)
-    return matched
+    return [matched.get(node) or graph.const(0, node.shape) for node in previous]
 
 
 def carry(graph: Graph, previous: Node, following: Node, column: int | None) -> None:

@@ -201,8 +201,7 @@ class Tracer(_Mode):
     def _check_mutation(self, name: str, target: Any) -> None:
         if not name.endswith("_") or not self.memory.is_fresh(target):
             raise UnsupportedError(f"it changes a stored tensor in place, with {name}")
-        unseen = not (self._depth or (target.requires_grad and torch.is_grad_enabled()))
-        if unseen and self.memory.read(target).differentiable:
+        if not (self._depth or target.requires_grad) and self.memory.read(target).differentiable:
             raise UnsupportedError(f"it hides an in-place {name} from autograd")
 
     def _in_place(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Tensor:
@@ -214,6 +213,9 @@ class Tracer(_Mode):
         else:
             overload = getattr(getattr(torch.ops.aten, name), func._overloadname)
             node = self.memory.read(self._lower(overload, name, args, kwargs))
+        if not (self._depth or torch.is_grad_enabled()):  # the value changes, the gradient does not
+            old, m = self.read(target), self.graph.map
+            node = m("add", old, m("detach", m("sub", node, old)))
         self.memory.write(target, node)
         return func(*args, **kwargs)  # type: ignore[no-any-return]
 

@@ -131,7 +131,7 @@ class _Builder:
         ):
             self.blocks += recurrent_blocks(recurrence, x, *feedback)
         if options.learn_state:
-            recurrence.learn_first_state(x, state)
+            recurrence.learn_first_state(x)
         output = state[0] if isinstance(state, tuple | list) and state else state
         return recurrence, _width(name, output, recurrence)
 

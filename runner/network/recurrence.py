@@ -8,6 +8,7 @@ from torch.utils import _pytree as pytree
 
 from runner.compiler.stages import Stage, Tensors
 from runner.contracts.cell import Cell
+from runner.contracts.errors import InputError
 
 
 def output_of(state: Any) -> Tensor:
@@ -24,12 +25,19 @@ class Recurrence(nn.Module):
         self.feeds_back = isinstance(cell, Cell) and cell.feeds_back
         self.learned = nn.ParameterList()
 
-    def learn_first_state(self, x: Tensor, state: Any) -> None:
-        """Make the first state a weight, given an input and the state that it led to."""
+    def learn_first_state(self, x: Tensor) -> None:
+        """Make the first state a weight that starts at the cell's own. `x` is any input."""
         first = self._first(x)
-        leaves, layout = pytree.tree_flatten(state if first is None else first)
+        if first is None:
+            state = self.cell(x, None)
+            first = pytree.tree_map_only(Tensor, torch.zeros_like, state)
+            pairs = zip(*map(pytree.tree_leaves, (state, self.cell(x, first))), strict=True)
+            if not all(isinstance(a, Tensor) and torch.allclose(a, b, atol=1e-6) for a, b in pairs):
+                name = type(self.cell).__name__
+                raise InputError(f"learn_state: {name} makes a first state of its own, not zeros")
+        leaves, layout = pytree.tree_flatten(first)
         self._places = pytree.tree_unflatten(range(len(leaves)), layout)
-        self.learned.extend(leaf[0].detach() * (first is not None) for leaf in leaves)
+        self.learned.extend(leaf[0].detach().clone() for leaf in leaves)
 
     def forward(self, x: Tensor, state: Any, *feedback: Tensor) -> Any:
         return self.cell(x, self._first(x) if state is None else state, *feedback)

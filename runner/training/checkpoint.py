@@ -33,7 +33,7 @@ class Progress:
     """The weights that did best on validation, for real data."""
 
 
-def weights_of(network: Network) -> dict[str, Array]:
+def get_weights(network: Network) -> dict[str, Array]:
     return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
 
 
@@ -45,7 +45,7 @@ def pack(progress: Progress, updater: Updater) -> bytes:
     engine = updater.engine
     kept = pytree.tree_leaves(engine.kept)
     groups: dict[str, Mapping[Any, Array]] = {
-        "weights": weights_of(engine.network),
+        "weights": get_weights(engine.network),
         "best": progress.best,
         "rule": updater.rule.snapshot(),
         "kept": {i: torch.as_tensor(v).cpu().numpy() for i, v in enumerate(kept) if v is not None},

@@ -16,7 +16,7 @@ from runner.network import build, not_applicable
 from runner.records import Curves, Outcome, Result, Scores
 from runner.settings import Architecture, Settings
 from runner.training import diagnostics
-from runner.training.checkpoint import Checkpoint, Progress, pack, set_weights, weights_of
+from runner.training.checkpoint import Checkpoint, Progress, get_weights, pack, set_weights
 from runner.training.engines import choose
 from runner.training.evaluation import Predictor, facts, threshold
 from runner.training.holdout import PART, held_out, windows
@@ -164,7 +164,7 @@ class _Run:
             4 * PART if task.real_data and not isinstance(task, Stream) else PART
         )
         if task.real_data and all(loss < earlier for _, _, earlier in progress.validations):
-            progress.best = weights_of(self.network)
+            progress.best = get_weights(self.network)
         progress.validations.append((step, score, loss))
         may_stop = self.settings.early_stop and not task.test_lengths
         if not self.facts.is_solved(score) or (progress.solved and not may_stop):
@@ -202,7 +202,7 @@ class _Run:
             tested = self._test(outcome)
             if all(math.isfinite(s.loss or 0) for s in (tested.validation, tested.test)):
                 examples, activity = diagnostics.illustrate(self.predictor, settings.seed)
-                weights = weights_of(self.network) if task.keeps_weights else {}
+                weights = get_weights(self.network) if task.keeps_weights else {}
                 return Result(
                     tested, replace(curves, examples=examples, activity=activity), weights
                 )

@@ -66,6 +66,8 @@ OPERATIONS = {
     "norm": lambda a, b, cell: a / (1 + b.norm(dim=1, keepdim=True)),
     "layer norm": lambda a, b, cell: functional.layer_norm(a + cell.v, [6], cell.v),
     "group norm": lambda a, b, cell: functional.group_norm(a + cell.v, 2),
+    "cosine": lambda a, b, cell: a * functional.cosine_similarity(a, b + cell.v)[:, None],
+    "remainder": lambda a, b, cell: (a * 0.1 + 2.5) % 2 + torch.fmod(b * 0.1 - 2.5, 2),
     "cumsum": lambda a, b, cell: a.cumsum(1) / 3,
     "glu": lambda a, b, cell: functional.glu(torch.cat([a, b], 1)),
     "power": lambda a, b, cell: (a.abs() + 1) ** cell.v.sigmoid() + 2 ** b.tanh() - a.tanh() ** 3,

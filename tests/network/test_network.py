@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from published_cells import MinimalGated
+from published_cells import MinimalGated, Oscillator
 from small_tasks import real_sequence
 from torch import nn
 
@@ -99,6 +99,11 @@ def test_every_option_has_its_own_effect_on_a_users_cell_and_the_engines_agree()
         seen.append(found)
         if "dropout" not in options:  # the engines draw different masks
             np.testing.assert_allclose(found, losses("torch", **options), rtol=1e-4)
+
+
+def test_learn_state_does_not_replace_a_cells_own_first_state():
+    with pytest.raises(InputError, match="first state of its own"):
+        build(Architecture(Oscillator, {}, Options(learn_state=True)), RECALL)
 
 
 def test_dropout_has_an_effect_with_one_layer():

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from runner.compiler.compile import compile_stages, weights_of
+from runner.compiler.compile import compile_stages
 from runner.compiler.emit import FIRST_STATE, LAST_STATE
 from runner.compiler.frame import Mode
 from runner.compiler.loops import Interface
 from runner.compiler.program import Program
+from runner.compiler.purity import weights_of
 from runner.compiler.stages import LENGTHS
 from runner.contracts.task import Array, Batch, Space, Symbols
 from runner.network import Network, sequences
