@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from runner.compiler.stages import run_stages
+from runner.contracts.cell import Cell, Core
+from runner.contracts.errors import InputError
 from runner.contracts.task import Array, Batch, Space, Symbols, Task
-from runner.inspection.checking import Checked, require, run_checks
+from runner.inspection.checking import Checked, explain, require, run_checks
 from runner.network import Network, build, sequences
 from runner.settings import Architecture, Settings
 from runner.training.engines import choose
@@ -67,8 +70,51 @@ def state_shapes(network: Network, batch: Batch) -> list[list[list[tuple[int, ..
     return seen
 
 
+def _built(trial: Trial) -> Network:
+    """Building takes the first step, where a plain module must make its own state."""
+    core = trial.architecture.core
+    try:
+        return trial.network()
+    except (TypeError, AttributeError) as error:
+        if issubclass(core, Core) or "None" not in str(error):
+            raise
+        raise InputError(
+            f"{explain(error, core)}\nthe state is None at the first step: make zeros then, or"
+            " subclass runner.Cell, which does"
+        ) from None
+
+
+def _watch_arguments(network: Network) -> None:
+    """Make each cell fail at the step where it misuses its state, before torch does obscurely."""
+    versions: list[int] = []
+
+    def tensors(tree: object) -> list[Tensor]:
+        return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, Tensor)]
+
+    def before(_: nn.Module, given: tuple[Any, ...]) -> None:
+        versions[:] = [tensor._version for tensor in tensors(given)]
+
+    def after(cell: nn.Module, given: tuple[Any, ...], state: Any) -> None:
+        require(
+            versions == [tensor._version for tensor in tensors(given)],
+            "`forward` changes its input or state in place: write `h = h + ...` for `h += ...`,"
+            " and clone before assigning to a slice",
+        )
+        first, returned = len(tensors(given[1])), len(tensors(state))
+        require(
+            not isinstance(cell, Cell) or first == returned,
+            f"`forward` got a state of {first} tensor(s) and returned {returned}: return the new"
+            " state alone, not (output, state), and define `initial_state` if it has more parts",
+        )
+
+    for recurrence in network.recurrences:
+        recurrence.cell.register_forward_pre_hook(before)
+        recurrence.cell.register_forward_hook(after)
+
+
 def shapes(trial: Trial) -> str:
-    network, batch = trial.network(), trial.batch()
+    network, batch = _built(trial), trial.batch()
+    _watch_arguments(network)
     for steps in state_shapes(network, batch):
         for shape in steps[0]:
             require(
@@ -154,7 +200,25 @@ def gradients(trial: Trial) -> str:
             f"the gradient of `{name}` is not finite: a root, norm or logarithm at 0 has none, and"
             " the first state is 0, so add a small number inside it",
         )
-    return f"finite for all {len(trained)} weights, over {len(batch.scored)} steps"
+    found = f"finite for all {len(trained)} weights, over {len(batch.scored)} steps"
+    loose = {
+        f"`{name}`": None
+        for module in network.modules()
+        if isinstance(module, trial.architecture.core)
+        for name, value in vars(module).items()
+        if _is_unregistered(value)
+    }
+    if loose:  # it may be meant to stay fixed, so this is no failure
+        found += (
+            f"\nnot trained: {', '.join(loose)}. Use nn.Parameter or nn.ModuleList to train, or"
+            " register_buffer to keep fixed"
+        )
+    return found
+
+
+def _is_unregistered(attribute: object) -> bool:
+    items = attribute if isinstance(attribute, list | tuple) else [attribute]
+    return any(isinstance(item, Tensor | nn.Module) for item in items)
 
 
 def fused_layer(trial: Trial) -> str:

@@ -1,15 +1,17 @@
 """What `show` and `check` do with a spec, which may name a task or an architecture."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import get_args
 
+import numpy as np
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 
 from runner import plugins, specs
 from runner.contracts.errors import InputError
-from runner.contracts.task import Task
+from runner.contracts.task import Batch, Stream, Task
 from runner.inspection import describing
 from runner.inspection.checking import Checked
 from runner.plugins import Kind, Plugin
@@ -18,16 +20,18 @@ from runner.plugins.faults import blaming, unknown
 from runner.report.names import printable
 from runner.sources import Files
 
+EXAMPLES = 3
+
 
 def show(text: str, task_spec: str) -> None:
     console = _console()
     for plugin in _plugins(text):
         is_task = issubclass(plugin.cls, Task)
         tried = plugin if is_task else plugins.resolve("tasks", specs.parse(task_spec))
-        task = tried.task()
+        task, batch = _with_examples(tried)
         with blaming(plugin.spec):
             if is_task:
-                parts = describing.task_parts(task, console.width)
+                parts = describing.task_parts(task, batch, console.width)
             else:
                 from runner.inspection.anatomy import architecture_parts  # this needs torch
 
@@ -70,13 +74,26 @@ def _checks(plugin: Plugin, task_spec: str) -> Iterable[Checked]:
 
     if issubclass(plugin.cls, Task):
         return check_task(plugin.task())
-    architecture, task = plugin.architecture(), plugins.load_task(task_spec)
+    architecture = plugin.architecture()
+    task, _ = _with_examples(plugins.resolve("tasks", specs.parse(task_spec)))
     try:
         build(architecture, task)
     except Exception as error:  # a refusal is bad input; the first check reports anything else
         if isinstance(error, InputError):
             raise
     return check_architecture(architecture, task)
+
+
+def _with_examples(plugin: Plugin) -> tuple[Task, Batch]:
+    """A task and a batch of it. A broken task is blamed here, and not an architecture later."""
+    task = plugin.task()
+    size = 1 if isinstance(task, Stream) else EXAMPLES
+    with blaming(plugin.spec):
+        if plugin.spec.name in plugins.builtin("tasks"):  # sound, so spare the wait for torch
+            return task, task.sample(np.random.default_rng(0), size)
+        from runner.inspection.task_checks import sound_batch
+
+        return task, sound_batch(task, size)
 
 
 def _plugins(text: str) -> list[Plugin]:
@@ -91,7 +108,8 @@ def _kinds(name: str) -> list[Kind]:
         known = {builtin: kind for kind in every for builtin in plugins.builtin(kind)}
         if kind := known.get(name.lower().replace("_", "-")):
             return [kind]
-        raise unknown("There is no built-in task or architecture", name, known)
+        nearby = [f"{name}.py"] if Path(f"{name}.py").is_file() else known
+        raise unknown("There is no built-in task or architecture", name, nearby)
     faults = {}
     for kind in every:
         try:

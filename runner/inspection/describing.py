@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import PydanticUserError, TypeAdapter
 
 from runner import specs
-from runner.contracts.task import Batch, Space, Stream, Symbols, Task, main_metric
+from runner.contracts.task import Batch, Space, Symbols, Task, main_metric
 from runner.plugins import Plugin
 from runner.settings import Options
 
@@ -18,7 +18,6 @@ Parts: TypeAlias = dict[str, Sequence[Sequence[str]]]
 """Tables by title."""
 
 OPTIONS = tuple(field.name for field in fields(Options))
-EXAMPLES = 3
 _TYPES = {
     "integer": "a whole number",
     "number": "a number",
@@ -74,8 +73,8 @@ def parameter_parts(plugin: Plugin) -> Parts:
     }
 
 
-def task_parts(task: Task, width: int) -> Parts:
-    """Its facts, and examples cut to `width` characters."""
+def task_parts(task: Task, batch: Batch, width: int) -> Parts:
+    """Its facts, and the batch's examples cut to `width` characters."""
     metric = main_metric(task)
     marks = {"baseline": task.baseline, **task.references, "best possible": task.best_loss}
     facts = {
@@ -89,7 +88,6 @@ def task_parts(task: Task, width: int) -> Parts:
         "also tested at": ", ".join(map(str, task.test_lengths)),
         "note": " ".join(task.notes),
     }
-    batch = task.sample(np.random.default_rng(0), 1 if isinstance(task, Stream) else EXAMPLES)
     examples = {
         f"Example {n + 1}": _example(task, batch.take(slice(n, n + 1)), width)
         for n in range(batch.size)

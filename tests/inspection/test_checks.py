@@ -32,6 +32,10 @@ class BatchFirst(First):
         return Batch(*(array.T for array in list(vars(super().sample(rng, size)).values())[:3]))
 
 
+class BareSize(First):
+    inputs = 4
+
+
 class OwnGenerator(First):
     calls = 0
 
@@ -81,7 +85,8 @@ def failures(checked):
 @pytest.mark.parametrize(
     ("task", "check", "advice"),
     [
-        (BatchFirst, "shapes", "asked for 1 examples"),
+        (BatchFirst, "shapes", "put time first"),
+        (BareSize, "shapes", "Symbols(n) or Reals(n)"),
         (OwnGenerator, "repeatability", "draw from the `rng`"),
         (OneKeyPerBatch, "independence", "draw one for each"),
         (NextToken, "causality", "set reveals_targets"),
@@ -156,6 +161,22 @@ class Typo(Plain):
         return self.afine(x, h)
 
 
+class InPlace(Plain):
+    def forward(self, x, h):
+        h += super().forward(x, h)
+        return h
+
+
+class OutputAndState(Plain):
+    def forward(self, x, h):
+        return (super().forward(x, h),) * 2
+
+
+class NoFirstState(nn.RNNCell):
+    def forward(self, x, h):
+        return h + super().forward(x, h)
+
+
 def check(core, **options):
     return list(check_architecture(Architecture(core, {}, replace(SMALL, **options)), First()))
 
@@ -173,6 +194,9 @@ SMALL = Options(hidden=4)
         (Root, "gradients", "`affine.input` is not finite"),
         (Idle, "gradients", "no gradient reaches `spare`"),
         (WrongShortcut, "fused layer", "mend it"),
+        (InPlace, "shapes", "in place"),
+        (OutputAndState, "shapes", "not (output, state)"),
+        (NoFirstState, "shapes", "None at the first step"),
         (Typo, "shapes", "return self.afine(x, h)"),
     ],
 )
@@ -196,3 +220,16 @@ def test_a_cell_that_cannot_compile_passes_and_is_told_why():
     assert not failures(checked)
     assert checked[-1].words.startswith("torch: ")
     assert "None" not in checked[-1].words
+
+
+def test_weights_that_torch_cannot_see_are_named_but_pass():
+    class Loose(Plain):
+        def __init__(self, input_size, hidden_size):
+            super().__init__(input_size, hidden_size)
+            self.gain, self.gates = torch.ones(hidden_size), [nn.Linear(1, 1)]
+            self.register_buffer("mask", torch.ones(hidden_size))
+
+    checked = check(Loose)
+    assert not failures(checked)
+    assert "not trained: `gain`, `gates`." in "".join(each.words for each in checked)
+    assert "not trained" not in "".join(each.words for each in check(Plain))

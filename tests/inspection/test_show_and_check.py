@@ -105,6 +105,7 @@ def test_a_failed_check_exits_with_1_and_names_the_line(call):
         ("gru[hiden=3]", "Did you mean hidden?"),
         ("jordan[bidirectional=true]", "cannot run backwards"),
         ("missing.py", "missing.py"),
+        ("empty", "Did you mean empty.py?"),
         ("empty.py", "defines no task"),
     ],
 )
@@ -114,3 +115,29 @@ def test_bad_input_gets_its_cause(call, command, spec, cause):
     assert code == 2
     assert cause in printed
     assert len(printed.splitlines()) <= 2
+
+
+@pytest.mark.parametrize("command", ["show odd.py", "show gru -t odd.py", "check gru -t odd.py"])
+@pytest.mark.parametrize(
+    ("gives", "cause"),
+    [
+        ("x, x, x == 0", "must give a Batch"),
+        ("Batch(x.T, x.T, x.T == 0)", "put time first"),
+        ("x[99]", "odd.py, line 8"),
+    ],
+)
+def test_a_broken_task_is_blamed_and_not_shown(call, command, gives, cause):
+    Path("odd.py").write_text(
+        "import numpy as np\n"
+        "from runner import Batch, Symbols, Task\n"
+        "class Odd(Task):\n"
+        "    inputs = outputs = Symbols(2)\n"
+        "    baseline, horizon = 0.5, 7\n"
+        "    def sample(self, rng, size):\n"
+        "        x = np.zeros((7, size), int)\n"
+        f"        return {gives}\n"
+    )
+    code, printed = call(*command.split())
+    assert code == 2
+    assert printed.startswith("Error: odd.py:Odd")
+    assert cause in printed
