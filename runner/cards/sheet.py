@@ -7,7 +7,7 @@ from functools import cached_property
 from runner.cards.capabilities import Capability
 from runner.cards.card import Card, Limit
 from runner.report.summary import grouped
-from runner.report.wording import NOTHING, last_line, listed, plural
+from runner.report.wording import NOTHING, gist, listed, plural
 from runner.scheduling.planning import SIZE_TOLERANCE
 
 TITLE = "Report card"
@@ -96,7 +96,7 @@ class Sheet:
         failed = [limit for limit in card.limits if limit.reason]
         for reason, limits in grouped(failed, lambda limit: limit.reason or "").items():
             where = listed([limit.capability for limit in limits])
-            yield f"{name} failed on {where}: {last_line(reason)}"
+            yield f"{name} failed on {where}: {gist(reason)}"
 
 
 def figure(limit: Limit | None) -> str:

@@ -1,12 +1,13 @@
 """The stored run that did best on validation data, ready to predict."""
 
 import math
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from runner import plugins
+from runner import plugins, specs
 from runner.contracts.cell import Layer
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
@@ -37,6 +38,11 @@ def best_model(
     architecture: str | None = None,
 ) -> Model:
     """The best seed of the best architecture, on the folder's one task that suits `command`."""
+    if folder.is_file():
+        raise InputError(
+            f"{command} takes a folder of results, and {folder} is a file. "
+            f"Train on it first: {_training(command, folder, Path('results/default'))}"
+        )
     with Store.open(folder) as store:
 
         def suits(pair: Pair) -> bool:
@@ -46,16 +52,16 @@ def best_model(
         pairs = [pair for pair in summarise(store.records()) if pair.status == "ok"]
         tasks = {label: group for label, group in by_task(pairs).items() if suits(group[0])}
         if not tasks:
-            example = "forecast[file=data.csv]" if command == "forecast" else "text[file=book.txt]"
+            example = Path("data.csv" if command == "forecast" else "book.txt")
             raise InputError(
                 f"{folder} has no trained run that {command} can use. "
-                f'Train one: recurbench run -t "{example}" --out {folder}'
+                f"Train one: {_training(command, example, folder)}"
             )
         rivals = _of_task(tasks, task, folder)
         allowed = [p for p in rivals if not architecture or matches(architecture, p.architecture)]
         if not allowed:
             trained = ", ".join(pair.label for pair in rivals)
-            raise InputError(f"{folder} has no trained {architecture} for it, only {trained}.")
+            raise InputError(f"{folder} has no trained {architecture}, only {trained}.")
         pair = max(allowed, key=lambda pair: validation_merit(pair.scored))
         run = _best(pair)
         if changed := store.changed(run):
@@ -69,6 +75,12 @@ def best_model(
     _check_unchanged(run, predictor)
     stateless = issubclass(built.core, Layer)
     return Model(loaded, predictor, stateless, pair.label, _notes(pair, run))
+
+
+def _training(command: str, file: Path, folder: Path) -> str:
+    """The command line that trains on a file what `command` needs."""
+    task = specs.Spec("forecast" if command == "forecast" else "text", {"file": str(file)})
+    return shlex.join(["recurbench", "run", "-t", str(task), "--out", str(folder)])
 
 
 def _check_unchanged(run: Record, predictor: Predictor) -> None:
@@ -88,7 +100,7 @@ def _notes(pair: Pair, run: Record) -> list[str]:
         f"Using {pair.label} (rate {run.lr:g}, seed {run.seed}), the best on validation. "
         f"It scores {wording.with_unit(facts, value)} ({wording.yardsticks(facts)})."
     )
-    simple = {"the baseline": facts.baseline, **facts.references}
+    simple = wording.simple_predictors(facts)
     unbeaten = [name for name, mark in simple.items() if facts.sign * (value - mark) <= 0]
     warnings = [f"On test data it does not beat {' or '.join(unbeaten)}."] if unbeaten else []
     return [*map(printable, facts.notes), chosen, *warnings]

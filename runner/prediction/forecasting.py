@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from runner.contracts.task import Task
 from runner.prediction.protocols import Forecaster, Outlook
 from runner.report.names import printable
 from runner.report.style import COLOURS, MUTED, WIDTH, Chart, panels, styled
+from runner.report.tables import inert
 from runner.training.evaluation import Predictor
 
 RECENT = 100
@@ -32,19 +32,14 @@ def forecast(task: Task, predictor: Predictor, rows: int | None = None) -> Outlo
 def as_csv(outlook: Outlook) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([_inert(outlook.time_name), _inert(outlook.name)])
+    writer.writerow([inert(outlook.time_name), inert(outlook.name)])
     # Four digits of a usual step, however large the level that the steps ride on.
     known = outlook.history.values[~np.isnan(outlook.history.values)]
     step = np.abs(np.diff(known)).sum() / len(known)
     decimals = max(0, 3 - int(np.floor(np.log10(step or 1e-3))))
     for label, value in zip(outlook.labels, outlook.future.values, strict=True):
-        writer.writerow([_inert(label), f"{value:z.{decimals}f}"])
+        writer.writerow([inert(label), f"{value:z.{decimals}f}"])
     return text.getvalue()
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula; an apostrophe makes it text."""
-    return "'" * bool(re.match(r"\s*[=+\-@](?![\d.]+$)", text)) + printable(text)
 
 
 @styled

@@ -47,6 +47,11 @@ def as_csv(rows: Sequence[Row]) -> str:
     return file.getvalue()
 
 
+def inert(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    return "'" * bool(re.match(r"\s*[=+\-@](?![\d.]+$)", text)) + printable(text)
+
+
 def as_markdown(rows: Sequence[Row], notes: Sequence[str] = ()) -> str:
     lines = [[_markdown(cell) for cell in line] for line in _cells(rows)]
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
@@ -91,11 +96,9 @@ def _plain(value: Any) -> str:
 
 
 def _spreadsheet_cell(value: Any) -> Any:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     if isinstance(value, float):
         return finite(value)
-    text = _plain(value)
-    return f"'{text}" if isinstance(value, str) and text.lstrip()[:1] in tuple("=+-@") else text
+    return inert(value) if isinstance(value, str) else _plain(value)
 
 
 def _markdown(text: str) -> str:

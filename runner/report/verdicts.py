@@ -59,9 +59,9 @@ class Evidence:
 def judge(evidence: Evidence) -> Verdict:
     pair = evidence.pair
     if pair.status == "not_applicable":
-        return Verdict("not applicable", f"Not applicable: {wording.last_line(pair.reason)}.")
+        return Verdict("not applicable", f"Not applicable: {wording.gist(pair.reason)}.")
     if not pair.scored:
-        return Verdict("failed", f"Failed: {wording.last_line(pair.reason)}.")
+        return Verdict("failed", f"Failed: {wording.gist(pair.reason)}.")
     if pair.mostly_solved:
         updates = wording.count(pair.updates_to_solve)
         return Verdict(
@@ -85,7 +85,7 @@ def _diverged(evidence: Evidence) -> Verdict | None:
     if 2 * len(diverged) < len(evidence.curves):
         return None
     seeds, why = f"{len(diverged)} of {len(pair.scored)} seeds", diverged[0].outcome.reason
-    return Verdict("diverged", f"Diverged in {seeds}: {wording.last_line(why)}")
+    return Verdict("diverged", f"Diverged in {seeds}: {wording.gist(why)}")
 
 
 def _does_not_generalise(evidence: Evidence) -> Verdict | None:

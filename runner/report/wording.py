@@ -105,14 +105,14 @@ def mishaps(pair: Pair) -> list[str]:
     if diverged := pair.count("diverged"):
         lines.append(f"{diverged} of {len(pair.runs)} seeds diverged, scored as the baseline")
     if failed := [run for run in pair.runs if run.outcome.status == "failed"]:
-        why = last_line(failed[0].outcome.reason)
+        why = gist(failed[0].outcome.reason)
         lines.append(f"{len(failed)} of {len(pair.runs)} seeds failed: {why}")
     return lines
 
 
-def last_line(reason: str | None) -> str:
-    """The gist of a reason, which may be a whole traceback."""
-    return ((reason or "").strip() or "no reason given").splitlines()[-1].removesuffix(".")
+def gist(reason: str | None) -> str:
+    """A reason's first line, without the frames that may follow it."""
+    return ((reason or "").strip() or "no reason given").splitlines()[0].removesuffix(".")
 
 
 def caveats(pairs: Sequence[Pair]) -> list[str]:
@@ -125,17 +125,20 @@ def task_facts(pairs: Sequence[Pair]) -> TaskFacts:
     return next((pair for pair in pairs if pair.scored), pairs[0]).facts
 
 
+def simple_predictors(facts: TaskFacts) -> dict[str, float]:
+    return {"the baseline": facts.baseline, **facts.references}
+
+
 def against_simple_predictors(pairs: Sequence[Pair]) -> str | None:
     """On real data: whether the model that validation chose is worth having."""
     scored = [pair for pair in pairs if pair.scored]
     if not scored or (facts := scored[0].facts).threshold is not None:
         return None
     chosen = max(scored, key=lambda pair: validation_merit(pair.scored))
-    rivals = {"the baseline": facts.baseline, **facts.references}
     sentences = [
         f"Validation chooses {chosen.label}, which scores {with_unit(facts, chosen.median)}."
     ]
-    for name, value in rivals.items():
+    for name, value in simple_predictors(facts).items():
         rival = f"{name} ({with_unit(facts, value)})"
         if beats(chosen, value):
             sentences.append(f"It beats {rival} {margin(chosen, value)}.")

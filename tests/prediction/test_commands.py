@@ -2,6 +2,7 @@
 
 import io
 import math
+import shlex
 from contextlib import chdir
 
 import numpy as np
@@ -78,3 +79,14 @@ def test_weights_are_refused_once_the_code_reads_the_file_differently(folder, ca
     monkeypatch.setattr(table, "_numbers", lambda *given: numbers(*given)[::-1])
     assert status(["forecast", str(folder)]) == 2
     assert "code has changed" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("command", "name"), [("forecast", "sales.csv"), ("generate", "song.txt")])
+def test_a_data_file_in_place_of_the_folder_gets_a_command_that_works(
+    folder, capsys, command, name
+):
+    with chdir(folder.parent):
+        assert status([command, name]) == 2
+        advice = shlex.split(capsys.readouterr().err.partition("first: recurbench ")[2])
+        assert status([*advice, "-a", "rnn", "--workers", "1", "--dry-run"]) == 0
+    assert f"[file={name}" in capsys.readouterr().out

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 from rich.console import Console
 
+from runner.plugins.faults import users_traceback
 from runner.report.terminal import print_summary
 from tests.report.invented import ACCURACY, REAL, diverged, run, seeds, unscored
 
@@ -49,7 +50,7 @@ def test_what_became_of_each_seed_is_said():
         [
             run(facts=replace(ACCURACY, held_out=False, notes=("Read 9 rows.",))),
             diverged(seed=1),
-            unscored("failed", "Traceback:\nKeyError: 3", seed=2),
+            unscored("failed", "KeyError: 3\n  File a.py", seed=2),
             unscored("not_applicable", "it reads the future", architecture="birnn"),
         ]
     )
@@ -57,6 +58,12 @@ def test_what_became_of_each_seed_is_said():
     assert "1 of 3 seeds failed: KeyError: 3" in text
     assert "birnn: not applicable: it reads the future" in text
     assert "Read 9 rows. Not held out" in text
+
+
+def test_a_failure_is_told_by_its_error_as_a_worker_words_it():
+    with pytest.raises(KeyError) as caught:
+        print({}["gate"])
+    assert "failed: KeyError: 'gate'" in prose([unscored("failed", users_traceback(caught.value))])
 
 
 @pytest.mark.parametrize(

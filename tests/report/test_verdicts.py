@@ -38,7 +38,7 @@ def sentence(runs, **series):
         ([diverged(seed=2), *seeds(0.5, 0.5)], {}, "No clear cause"),
         (seeds(3.0, 3.0, 5.0, facts=REAL), {}, "Beats the baseline by 25.0%, in 2 of 3 seeds."),
         (seeds(4.5, facts=REAL), {}, "it does not beat the baseline."),
-        ([unscored("failed", "Traceback:\n  x\nKeyError: 3")], {}, "Failed: KeyError: 3."),
+        ([unscored("failed", "KeyError: 3\n  File a.py")], {}, "Failed: KeyError: 3."),
         ([unscored("not_applicable", "it reads ahead")], {}, "Not applicable: it reads ahead."),
     ],
 )
