@@ -18,7 +18,7 @@ from runner.cards.terminal import print_sheet
 from runner.contracts.errors import InputError
 from runner.plugins import builtin
 from runner.records import Record
-from runner.report import style, write_report
+from runner.report import Format, style, write_report
 from runner.report.summary import Pair
 from runner.report.verdicts import Evidence, judge
 from runner.report.wording import plural
@@ -40,6 +40,7 @@ def carry_out(
     everything: bool = False,
     only: Sequence[str] = (),
     report: bool = True,
+    formats: Sequence[Format] = (),
     **options: Any,
 ) -> int:
     """Make, show and keep the cards, and return the exit status. `options` go to every sweep."""
@@ -51,10 +52,12 @@ def carry_out(
     cards = search(names, chosen, budget, folder.train, folder.improving)
     sheet = beside(cards, read_cards(SHIPPED), chosen)
     print_sheet(sheet, Console(highlight=False))
-    _keep(sheet, out)
-    say(f"Chart: {out / 'card.png'}")
+    formats = ("png", *formats)  # the page shows the first
+    charts = style.save(chart.draw(sheet), out / "card", formats)
+    _keep(sheet, out, charts[0])
+    say(f"Chart: {', '.join(map(str, charts))}")
     if report:
-        say(f"Report: {write_report(out)}")
+        say(f"Report: {write_report(out, formats)}")
     if failed := any(card.failed for card in cards):
         say("Some runs failed. The same command tries them again.")
     return int(failed)
@@ -105,10 +108,9 @@ class _Folder:
         return judge(Evidence(pair, curves)).kind == "still improving"
 
 
-def _keep(sheet: Sheet, out: Path) -> None:
+def _keep(sheet: Sheet, out: Path, picture: Path) -> None:
     try:
         write_cards(out / "cards.json", sheet.trained)
-        charts = style.save(chart.draw(sheet), out / "card")
     except OSError as error:
         raise InputError(f"Cannot write the card to {out}: {error.strerror}.") from None
     document = {
@@ -117,6 +119,6 @@ def _keep(sheet: Sheet, out: Path) -> None:
         "verdict": " ".join(sheet.sentences),
         "columns": sheet.columns,
         "rows": sheet.rows,
-        "charts": [path.name for path in charts],
+        "charts": [picture.name],
     }
     put_document(out, "card", document)

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from runner.report import Format
+
 
 def card(
     *architectures: str,
@@ -19,6 +21,7 @@ def card(
     scheduler: str | None = None,
     timeout: float | None = None,
     out: Path = Path("results/cards"),
+    format: Annotated[tuple[Format, ...], Parameter(negative="")] = ("png",),
     report: bool = True,
 ) -> int:
     """Find each architecture's limits, capability by capability, beside the built-in ones.
@@ -49,6 +52,8 @@ def card(
         Seconds after which a run counts as failed.
     out
         The results folder.
+    format
+        Also write the charts as this type of file; repeatable.
     report
         Also write report.html, with every run's curves and diagnostics.
     """
@@ -62,6 +67,7 @@ def card(
         everything=everything,
         only=capability,
         report=report,
+        formats=format,
         engine=engine,
         device=device,
         workers=workers,

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from runner.report import Format
+
 
 def study(
     name: str,
@@ -20,6 +22,7 @@ def study(
     scheduler: str | None = None,
     out: Path | None = None,
     dry_run: Annotated[bool, Parameter(negative="")] = False,
+    format: Annotated[tuple[Format, ...], Parameter(negative="")] = ("png",),
     report: bool = True,
 ) -> int | None:
     """Run a ready experiment, and say which of its claims hold.
@@ -48,6 +51,8 @@ def study(
         The results folder; results/studies/NAME by default.
     dry_run
         Print the `run` command behind each row, and stop.
+    format
+        Also write the charts as this type of file; repeatable.
     report
         Write the figure and report.html.
     """
@@ -58,6 +63,6 @@ def study(
 
     request = Request(name, out or Path("results/studies", name), overrides, file, paper)
     if not dry_run:
-        return conduct(request, report=report)
+        return conduct(request, report=report, formats=format)
     list_runs(request)
     return None

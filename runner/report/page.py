@@ -17,7 +17,7 @@ from runner.contracts.errors import InputError
 from runner.report import Format, comparison, flow, views, wording
 from runner.report.charts import overview
 from runner.report.gallery import Exhibit, Gallery
-from runner.report.names import matches
+from runner.report.names import matches, printable
 from runner.report.pictures import Picture, addresses, read_picture
 from runner.report.style import save
 from runner.report.summary import Pair, by_task, summarise
@@ -37,7 +37,7 @@ def write_page(
             draft.write_text(_Page(folder, formats, gallery).html(), "utf-8")
             draft.replace(path)
         except OSError as error:
-            raise InputError(f"cannot write the report in {folder}: {error.strerror}") from error
+            raise InputError(f"Cannot write the report in {folder}: {error.strerror}.") from error
     return path
 
 
@@ -50,8 +50,10 @@ def _singles(
         stored = list(dict.fromkeys(getattr(pair, kind) for pair in pairs))
         for pattern in patterns:
             if not any(matches(pattern, spec) for spec in stored):
-                nearest = "".join(get_close_matches(pattern, stored, 1, cutoff=0)) or "none"
-                raise InputError(f"no stored {kind} matches {pattern}; the nearest is {nearest}")
+                near = get_close_matches(pattern, stored, 1, cutoff=0.4) or stored
+                choices = ", ".join(map(printable, near[:10])) + ", …" * (len(near) > 10)
+                advice = f"Try {choices}." if near else "No run has finished."
+                raise InputError(f"No stored {kind} matches {pattern}. {advice}")
         if patterns:
             found = [p for p in found if any(matches(each, getattr(p, kind)) for each in patterns)]
     return found

@@ -28,6 +28,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from runner.contracts.errors import InputError
 from runner.report import Format
 
 Arguments = ParamSpec("Arguments")
@@ -244,10 +245,13 @@ def power(value: float) -> str:
 
 def save(chart: Chart, stem: Path, formats: Sequence[Format] = ("png",)) -> list[Path]:
     """Write `stem`.png and the like."""
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    paths = [stem.with_name(f"{stem.name}.{format}") for format in formats]
-    for path, format in zip(paths, formats, strict=True):
+    paths = {format: stem.with_name(f"{stem.name}.{format}") for format in formats}
+    for format, path in paths.items():
         content = chart.encode(format)
-        path.unlink(missing_ok=True)  # in a copied folder it may be a link to some other file
-        path.write_bytes(content)
-    return paths
+        try:
+            stem.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)  # in a copied folder it may be a link to some other file
+            path.write_bytes(content)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    return list(paths.values())

@@ -1,6 +1,6 @@
 """A study from start to end: its sweeps, on the same runner as any other, and then its verdict."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Any
 
 from runner import specs
 from runner.contracts.errors import InputError
+from runner.report import Format, write_report
 from runner.report.summary import summarise
 from runner.scheduling import Sweep, execute
 from runner.scheduling.progress import say
@@ -54,7 +55,7 @@ class Request:
         return f" This run differs: {' '.join(flags)}." if flags else ""
 
 
-def conduct(request: Request, *, report: bool = True) -> int:
+def conduct(request: Request, *, report: bool = True, formats: Sequence[Format] = ()) -> int:
     """Train, judge, print and draw. Returns the exit status, in which a failed claim has no say."""
     study = Study.named(request.name)
     sweeps = list(request.sweeps(study))
@@ -68,13 +69,13 @@ def conduct(request: Request, *, report: bool = True) -> int:
             results.setdefault(task, {})[row] = Entry(pair, store)
         found = findings(study, results)
         sheet.print_study(study, setting, results, found)
-        charts = [_draw(request, study, results)] if report else []
-    document = sheet.document(request.name, study, setting, found, charts)
+        formats = ("png", *formats)  # the page shows the first
+        figures = _draw(request, study, results, formats) if report else []
+    document = sheet.document(request.name, study, setting, found, [f.name for f in figures[:1]])
     put_document(request.out, f"study:{request.name}", document)
     if report:
-        from runner.report import write_report
-
-        say(f"Figure: {request.out / charts[0]}\nReport: {write_report(request.out)}")
+        say(f"Figure: {', '.join(map(str, figures))}")
+        say(f"Report: {write_report(request.out, formats)}")
     if failed := sum(record.outcome.status == "failed" for record in records):
         say(f"{failed:,} of {len(records):,} runs failed. The same command tries them again.")
     return 1 if failed else 0
@@ -86,8 +87,10 @@ def list_runs(request: Request) -> None:
         print(f"{sweep.command()}  # {task}: {row}")
 
 
-def _draw(request: Request, study: Study, results: Results) -> str:
+def _draw(
+    request: Request, study: Study, results: Results, formats: Sequence[Format]
+) -> list[Path]:
     from runner.report.style import save  # matplotlib is slow to import
     from runner.studies.figure import draw
 
-    return save(draw(study, results), request.out / f"study-{request.name}")[0].name
+    return save(draw(study, results), request.out / f"study-{request.name}", formats)

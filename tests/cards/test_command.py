@@ -35,7 +35,8 @@ def stored(folder):
 def test_a_new_cell_is_set_beside_the_built_ins_and_a_repeat_trains_nothing(tmp_path, capsys):
     (tmp_path / "my_cell.py").write_text(CELL)
     command = ["card", "my_cell.py", "mlp", *QUICK, "--out", "out"]
-    assert status(command) == 0
+    assert status([*command, "--format", "svg"]) == 0
+    assert "<svg" in (tmp_path / "out/card.svg").read_text("utf-8")
     printed = capsys.readouterr().out
     assert "Budgets differ" in printed
     assert "mlp: no retrieval" in printed

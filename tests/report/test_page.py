@@ -10,7 +10,7 @@ from PIL import Image
 
 from runner import InputError
 from runner.cli import status
-from runner.records import Example
+from runner.records import Curves, Example
 from runner.report import views, write_report
 from runner.report.pictures import Picture, addresses, read_picture
 from tests.report.invented import curves, run, stored
@@ -69,13 +69,19 @@ def test_an_empty_store_has_a_page_that_says_so(tmp_path):
 
 
 def test_a_wrong_name_is_answered_with_the_nearest(folder):
-    with pytest.raises(InputError, match=r"no stored task matches recal; .* recall\[delay=19\]"):
+    with pytest.raises(InputError, match=r"No stored task matches recal. Try recall\[delay=19\]"):
         write_report(folder, tasks=["recal"])
+
+
+def test_a_name_like_no_other_is_answered_with_those_stored(tmp_path):
+    runs = [(run(architecture=name), Curves()) for name in ("gru", "rnn")]
+    with pytest.raises(InputError, match=r"matches tcl\. Try gru, rnn"):
+        write_report(stored(tmp_path, runs), architectures=["tcl"])
 
 
 def test_a_folder_that_cannot_take_charts_is_bad_input(folder):
     (folder / "charts").touch()
-    with pytest.raises(InputError, match="cannot write the report"):
+    with pytest.raises(InputError, match=r"Cannot write .*grid\.png"):
         write_report(folder)
 
 

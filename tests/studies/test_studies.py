@@ -63,7 +63,8 @@ def test_the_language_model_is_the_books():
 
 
 def test_an_undertrained_study_says_that_its_claim_fails(tmp_path, capsys):
-    assert status(["study", "direction", "--steps=3", "--seeds=1", f"--out={tmp_path}"]) == 0
+    options = ["--steps=3", "--seeds=1", "--format=pdf", f"--out={tmp_path}"]
+    assert status(["study", "direction", *options]) == 0
     printed = " ".join(capsys.readouterr().out.split())
     assert "Both ways get all of it – fails" in printed
     assert "This run differs: --seeds 1 --steps 3." in printed
@@ -75,7 +76,9 @@ def test_an_undertrained_study_says_that_its_claim_fails(tmp_path, capsys):
     shown = float(document["rows"][1][3].removeprefix("rnn both ways: ").partition("%")[0])
     assert shown == pytest.approx(100 * chosen.test.accuracy, abs=0.1)
     assert (tmp_path / document["charts"][0]).read_bytes().startswith(b"\x89PNG")
-    assert "Both ways get all of it" in (tmp_path / "report.html").read_text("utf-8")
+    assert (tmp_path / "study-direction.pdf").read_bytes().startswith(b"%PDF")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page.index("<td>Both ways get all of it") < page.index('<section id="task-')
 
 
 def test_a_dry_run_prints_commands_and_writes_nothing(tmp_path, capsys, monkeypatch):
