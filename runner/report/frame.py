@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from runner.contracts.errors import InputError
 from runner.records import Record
 from runner.report.fields import curve_fields, pair_row, run_rows
 from runner.report.summary import Pair, summarise
@@ -33,7 +34,7 @@ class Results(pd.DataFrame):
     def curves(self) -> pd.DataFrame:
         """The series of these runs, under the same index."""
         with Store.open(self.folder) as store:
-            rows = [curve_fields(store.curves(key)) for key in self["key"]]
+            rows = [curve_fields(store.curves(key)) for key in self._keys()]
         return pd.DataFrame(rows, self.index)
 
     def figures(self, *, detail: bool = False) -> dict[str, "Chart"]:
@@ -45,8 +46,13 @@ class Results(pd.DataFrame):
             exhibits = Gallery(store, pairs, pairs if detail else ()).all()
             return {exhibit.name: exhibit.chart for exhibit in exhibits}
 
+    def _keys(self) -> list[str]:
+        if len(self) and "key" not in self:
+            raise InputError("This needs the column `key`: select rows first, and columns after.")
+        return list(self["key"]) if len(self) else []
+
     def _pairs(self, store: Store) -> list[Pair]:
-        keys: set[Any] = set(self["key"]) if len(self) else set()
+        keys = set(self._keys())
         return summarise(record for record in store.records() if record.key in keys)
 
 

@@ -12,13 +12,17 @@ NOT_HELD_OUT = "Not held out: the task has so few inputs that the test inputs oc
 
 
 def figure(facts: TaskFacts, value: float | None) -> str:
-    """A score. Accuracy is in percent and rounded down, so that 98.97 cannot pass for 99."""
+    """A score, with accuracy in percent."""
     if value is None:
         return NOTHING
     if facts.metric == "accuracy":
-        tenths = math.floor(value * 1000 + 1e-4)
-        return "100" if tenths == 1000 else f"{tenths / 10:.1f}"
+        return "100" if percent(value) == 100 else f"{percent(value):.1f}"
     return number(value)
+
+
+def percent(share: float) -> float:
+    """Rounded down to a tenth, so that 98.97 cannot pass for 99."""
+    return math.floor(share * 1000 + 1e-4) / 10
 
 
 def with_unit(facts: TaskFacts, value: float | None) -> str:

@@ -10,7 +10,7 @@ from runner.contracts.task import Array
 from runner.plugins import load_task
 from runner.records import Curves, Outcome, Record
 from runner.report import wording
-from runner.report.summary import Pair, is_solved
+from runner.report.summary import Pair, updates_to_solve
 from runner.store import Store
 
 
@@ -61,7 +61,7 @@ class Measure:
         if not math.isfinite(value):
             return "∞" if value == math.inf else wording.NOTHING
         if self.share:
-            return f"{math.floor(value * 1000 + 1e-4) / 10:g}%"  # 98.97 must not pass for 99
+            return f"{wording.percent(value):g}%"
         return wording.count(value) if value.is_integer() and value < 1e7 else wording.number(value)
 
     def exactly(self, bound: float) -> str:
@@ -76,11 +76,6 @@ def _gap(run: Run) -> float | None:
 def _furthest(run: Run) -> float | None:
     by_length = run.outcome.accuracy_by_length
     return by_length[max(by_length)] if by_length else run.outcome.test.accuracy
-
-
-def _updates(run: Run) -> float:
-    """All of them where the test met the mark and validation never quite did."""
-    return (run.outcome.solved_at or run.outcome.steps) if is_solved(run.record) else math.inf
 
 
 def _decay(run: Run) -> float:
@@ -111,7 +106,7 @@ MEASURES: Mapping[str, Measure] = {
     ),
     "perplexity_kept": Measure("last epoch's over the first's", _perplexity_kept, True, _INF),
     "gap": Measure("test less training loss", _gap, if_diverged=_INF),
-    "updates": Measure("updates to solve", _updates),
+    "updates": Measure("updates to solve", lambda run: updates_to_solve(run.record)),
     "diverged": Measure("diverged", lambda run: run.outcome.status == "diverged"),
     "grad_norm_max": Measure(
         "largest gradient", lambda run: run.outcome.grad_norm_max, if_diverged=_INF

@@ -1,5 +1,6 @@
 import pytest
 
+from runner import InputError
 from runner.report.frame import frame
 from tests.report.invented import curves, seeds, stored
 
@@ -24,3 +25,9 @@ def test_a_selection_of_rows_keeps_its_summary_curves_and_figures(folder):
     learning = results.figures()["recall-delay-19-learning"]
     assert [text.get_text() for text in learning.legends[0].texts] == ["gru"]
     assert learning._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("method", ["summary", "curves", "figures"])
+def test_a_selection_of_columns_says_which_one_it_lacks(folder, method):
+    with pytest.raises(InputError, match="column `key`"):
+        getattr(frame(folder)[["task", "accuracy"]], method)()
