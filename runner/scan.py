@@ -20,6 +20,7 @@ from runner.compiler.machine import denormals_flushed, host
 from runner.compiler.program import Program
 from runner.compiler.purity import copy_of, python_state, weights_of
 from runner.compiler.stages import LENGTHS, Stage, Tensors, UnsupportedError, run_stages
+from runner.contracts.cell import Layer
 from runner.network.recurrence import Recurrence, output_of
 from runner.settings import EngineChoice
 
@@ -36,6 +37,8 @@ class Scan(nn.Module):
 
     def __init__(self, cell: nn.Module, engine: EngineChoice = "auto") -> None:
         super().__init__()
+        if not isinstance(cell, nn.Module) or isinstance(cell, nn.RNNBase | Layer):
+            raise TypeError("Scan takes a cell for one step, such as torch.nn.GRUCell(3, 16)")
         if Recurrence(cell).feeds_back:
             raise ValueError("this cell reads a network's output, and Scan has no readout")
         self.cell, self.engine = cell, engine

@@ -196,3 +196,9 @@ def test_matrix_outputs_and_named_parts_of_the_state():
     cell, xs = Custom(step), torch.randn(3, 2, 3)
     state = (torch.zeros(2, 3, 3), {"b": torch.ones(2, 3), "a": torch.zeros(2, 3)})
     torch.testing.assert_close(Scan(cell, "compiled")(xs, state), plain_loop(cell, xs, state))
+
+
+@pytest.mark.parametrize("wrong", [nn.GRUCell, nn.GRU(3, 5)])
+def test_only_a_cell_is_taken(wrong):
+    with pytest.raises(TypeError, match="cell for one step"):
+        Scan(wrong)

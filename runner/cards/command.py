@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +21,10 @@ from runner.report import Format, style, write_report
 from runner.report.summary import Pair
 from runner.report.verdicts import Evidence, judge
 from runner.report.wording import plural
-from runner.scheduling import Sweep, execute
-from runner.scheduling.execution import preview
+from runner.scheduling import Sweep
+from runner.scheduling.execution import execute_each, preview
 from runner.scheduling.progress import say
-from runner.scheduling.variants import count_runs, expanded
+from runner.scheduling.variants import expanded
 from runner.store import Store, put_document
 
 AT_TORCH_INIT = ("rnn[init=torch]", "gru[init=torch]", "lstm[init=torch]")
@@ -98,9 +97,7 @@ class _Folder:
     def train(self, trials: Sequence[Trial]) -> list[list[Record]]:
         self.rounds += 1
         say(f"Round {self.rounds}: {plural(len(trials), 'ladder')} to climb.")
-        sweeps = [Sweep(**self.options | asdict(trial)) for trial in trials]
-        records = iter(execute(*sweeps))
-        return [list(islice(records, count_runs(sweep))) for sweep in sweeps]
+        return execute_each([Sweep(**self.options | asdict(trial)) for trial in trials])
 
     def improving(self, pair: Pair) -> bool:
         with Store.open(self.out) as store:

@@ -104,7 +104,7 @@ class _Builder:
         network.initialisation = DESCRIPTIONS.get(options.init, own)
         if options.init_scale != 1:
             network.initialisation += f", scaled by {options.init_scale:g}"
-        return network
+        return network.train()
 
     def _core(self, input_size: int, width: int) -> tuple[nn.Module, int]:
         """A cell or layer that has been tried on an input, and the width of its output."""
@@ -118,7 +118,7 @@ class _Builder:
         if isinstance(core, Layer):
             if options.learn_state:
                 raise InputError(f"learn_state: {name} is a whole-sequence layer, with no state")
-            return core, _width(name, core.eval()(x.expand(2, -1, -1))[0], core)
+            return core, _width(name, core.eval()(x.expand(2, -1, -1))[0])
         recurrence = Recurrence(core).eval()
         feedback = [torch.zeros(3, self.task.outputs.size)] * recurrence.feeds_back
         if feedback and any(self.backwards):
@@ -132,8 +132,17 @@ class _Builder:
             self.blocks += recurrent_blocks(recurrence, x, *feedback)
         if options.learn_state:
             recurrence.learn_first_state(x)
-        output = state[0] if isinstance(state, tuple | list) and state else state
-        return recurrence, _width(name, output, recurrence)
+        output: Any = state[0] if isinstance(state, tuple | list) and state else state
+        size = _width(name, output)
+        # Outputs are kept for every step, so one that is changed later would be a wrong result.
+        with torch.no_grad():
+            versions = x._version, output._version
+            recurrence(x, state, *feedback)
+        if versions != (x._version, output._version):
+            raise InputError(
+                f"{name} changes its input or state in place: write h = h + ... for h += ..."
+            )
+        return recurrence, size
 
     def _mark_recurrent(self, network: Network) -> None:
         if not self.blocks:
@@ -148,8 +157,7 @@ class _Builder:
         network.recurrent_weights = torch.cat([mask.flatten() for mask in masks.values()]).numpy()
 
 
-def _width(name: str, output: Any, tried: nn.Module) -> int:
-    tried.train()
+def _width(name: str, output: Any) -> int:
     if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != 3:
         found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
         raise InputError(

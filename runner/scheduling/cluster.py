@@ -32,7 +32,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("--scheduler needs: pip install 'recurbench[cluster]'") from None
+            raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
         try:
             self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:

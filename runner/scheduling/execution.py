@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from itertools import islice
 
 from runner.contracts.errors import InputError
 from runner.records import Record
@@ -34,6 +35,12 @@ def execute(*sweeps: Sweep) -> list[Record]:
             missing = [run for run in plan.runs() if run.key not in finished]
             _train(missing, plan, first, pool, writer)
             return writer.lookup(run.key for run in plan.runs())
+
+
+def execute_each(sweeps: Sequence[Sweep]) -> list[list[Record]]:
+    """As `execute`, with each sweep's records apart."""
+    records = iter(execute(*sweeps))
+    return [list(islice(records, count_runs(sweep))) for sweep in sweeps]
 
 
 def preview(sweep: Sweep) -> list[tuple[Run, bool]]:

@@ -29,6 +29,8 @@ class Store:
     def open(folder: Path | str) -> "Store":
         if store := Store.find(folder):
             return store
+        if Path(folder).is_file():
+            raise InputError(f"{folder} is a file. Give the results folder, as --out named it.")
         raise InputError(
             f"{folder} holds no results. Make some with: recurbench run --out {folder}"
         )

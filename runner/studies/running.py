@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +9,9 @@ from runner import specs
 from runner.contracts.errors import InputError
 from runner.report import Format, write_report
 from runner.report.summary import summarise
-from runner.scheduling import Sweep, execute
+from runner.scheduling import Sweep
+from runner.scheduling.execution import execute_each
 from runner.scheduling.progress import say
-from runner.scheduling.variants import count_runs
 from runner.store import Store, put_document
 from runner.studies import sheet
 from runner.studies.definition import Study
@@ -59,13 +58,13 @@ def conduct(request: Request, *, report: bool = True, formats: Sequence[Format] 
     """Train, judge, print and draw. Returns the exit status, in which a failed claim has no say."""
     study = Study.named(request.name)
     sweeps = list(request.sweeps(study))
-    records = execute(*(sweep for _, _, sweep in sweeps))
+    by_sweep = execute_each([sweep for _, _, sweep in sweeps])
+    records = [record for each in by_sweep for record in each]
     setting = study.setting + request.departures
     with Store.open(request.out) as store:
         results: dict[str, dict[str, Entry]] = {}
-        in_order = iter(records)
-        for task, row, sweep in sweeps:
-            (pair,) = summarise(islice(in_order, count_runs(sweep)))
+        for (task, row, _), its_records in zip(sweeps, by_sweep, strict=True):
+            (pair,) = summarise(its_records)
             results.setdefault(task, {})[row] = Entry(pair, store)
         found = findings(study, results)
         sheet.print_study(study, setting, results, found)

@@ -106,6 +106,15 @@ def test_learn_state_does_not_replace_a_cells_own_first_state():
         build(Architecture(Oscillator, {}, Options(learn_state=True)), RECALL)
 
 
+def test_a_cell_that_changes_its_last_output_in_place_is_refused():
+    class Accumulating(nn.RNNCell):
+        def forward(self, x, h):
+            return super().forward(x) if h is None else h.add_(1)
+
+    with pytest.raises(InputError, match="in place"):
+        build(Architecture(Accumulating), RECALL)
+
+
 def test_dropout_has_an_effect_with_one_layer():
     assert (losses("compiled", layers=1, dropout=0.5) != losses("compiled", layers=1)).all()
 
