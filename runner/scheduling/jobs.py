@@ -1,5 +1,6 @@
 """What a worker does for a run, on this machine or on a cluster's."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -40,6 +41,8 @@ def get_ready(code: Source, devices: set[str]) -> dict[str, str]:
     """Load all that training needs, and describe this machine."""
     import runner.training  # noqa: F401
 
+    if not gc.get_freeze_count():
+        gc.freeze()  # or else every full collection goes through all of torch's objects
     if code.digest != _LOADED.digest:
         raise InputError(
             f"A worker's recurbench ({_LOADED.origin}) differs from the one that planned the "

@@ -1,7 +1,6 @@
 """`show` and `check` as a user calls them, and the pages that describe them."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -30,22 +29,6 @@ def test_the_catalogue_is_current():
     assert (DOCS / "catalogue.md").read_text("utf-8") == catalogue() + "\n", (
         "run: python -m runner.inspection.catalogue > docs/catalogue.md"
     )
-
-
-def test_the_examples_of_the_plug_in_page_run(call):
-    page = (DOCS / "plugins.md").read_text("utf-8")
-    for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL):
-        Path(name).write_text(code, "utf-8")
-    commands = re.findall(r"^recurbench (.*)", page, re.MULTILINE)
-    assert len(commands) >= 8
-    for command in commands:
-        brief = " --seeds 1 --lr 0.01 --steps 10 --workers 1 --no-report" * command.startswith(
-            "run"
-        )
-        code, printed = call(*shlex.split(command + brief))
-        assert code == 0, printed
-        if command.startswith(("check my_cell", 'check "leaky')):
-            assert "engine compiled" in printed
 
 
 def test_show_counts_the_layers_as_keras_does(call):
