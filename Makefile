@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench reference
 
 run: .venv/has-product
 	$(BIN)/python -m runner
@@ -18,6 +18,9 @@ lint: .venv/has-dev
 
 bench: .venv/has-dev .venv/has-bench
 	$(BIN)/python -m pytest tests/benchmarks
+
+reference: .venv/has-product
+	PATH="$(CURDIR)/$(BIN):$$PATH" results/reference/remake
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
