@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from runner.compiler.stages import run_stages
-from runner.contracts.cell import Cell, Core
+from runner.contracts.cell import Core
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array, Batch, Space, Symbols, Task
 from runner.inspection.checking import Checked, explain, require, run_checks
@@ -94,17 +94,11 @@ def _watch_arguments(network: Network) -> None:
     def before(_: nn.Module, given: tuple[Any, ...]) -> None:
         versions[:] = [tensor._version for tensor in tensors(given)]
 
-    def after(cell: nn.Module, given: tuple[Any, ...], state: Any) -> None:
+    def after(_: nn.Module, given: tuple[Any, ...], __: Any) -> None:
         require(
             versions == [tensor._version for tensor in tensors(given)],
             "`forward` changes its input or state in place: write `h = h + ...` for `h += ...`,"
             " and clone before assigning to a slice",
-        )
-        first, returned = len(tensors(given[1])), len(tensors(state))
-        require(
-            not isinstance(cell, Cell) or first == returned,
-            f"`forward` got a state of {first} tensor(s) and returned {returned}: return the new"
-            " state alone, not (output, state), and define `initial_state` if it has more parts",
         )
 
     for recurrence in network.recurrences:

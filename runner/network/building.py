@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils import _pytree as pytree
 
-from runner.contracts.cell import Core, Layer
+from runner.contracts.cell import Cell, Core, Layer
 from runner.contracts.errors import InputError
 from runner.contracts.task import Stream, Symbols, Task
 from runner.network.batches import check_batch
 from runner.network.initialise import DESCRIPTIONS, RecurrentBlock, initialise, recurrent_blocks
 from runner.network.layers import Block, Mixer
 from runner.network.network import Encoder, Network
-from runner.network.recurrence import Recurrence
+from runner.network.recurrence import Recurrence, output_of
 from runner.settings import Architecture, Options
 
 
@@ -134,14 +135,7 @@ class _Builder:
             recurrence.learn_first_state(x)
         output: Any = state[0] if isinstance(state, tuple | list) and state else state
         size = _width(name, output)
-        # Outputs are kept for every step, so one that is changed later would be a wrong result.
-        with torch.no_grad():
-            versions = x._version, output._version
-            recurrence(x, state, *feedback)
-        if versions != (x._version, output._version):
-            raise InputError(
-                f"{name} changes its input or state in place: write h = h + ... for h += ..."
-            )
+        _try_second_step(recurrence, x, state, feedback)
         return recurrence, size
 
     def _mark_recurrent(self, network: Network) -> None:
@@ -165,6 +159,23 @@ def _width(name: str, output: Any) -> int:
             f" starts with one. For a batch of 3 it gave {found}"
         )
     return output.shape[1]
+
+
+def _try_second_step(recurrence: Recurrence, x: Tensor, state: Any, feedback: list[Tensor]) -> None:
+    cell, name = recurrence.cell, type(recurrence.cell).__name__
+    if isinstance(cell, Cell) and (first := cell.initial_state(x)) is not None:
+        given, returned = (len(pytree.tree_leaves(each)) for each in (first, state))
+        if given != returned:
+            raise InputError(
+                f"{name} got a state of {given} tensor(s) and returned {returned}: return the new"
+                " state alone, not (output, state), and define `initial_state` if it has more parts"
+            )
+    # Outputs are kept for every step, so one that is changed later would be a wrong result.
+    versions = x._version, output_of(state)._version
+    with torch.no_grad():
+        recurrence(x, state, *feedback)
+    if versions != (x._version, output_of(state)._version):
+        raise InputError(f"{name} changes its input or state in place: write h = h + ..., not +=")
 
 
 def _per_layer(options: Options) -> tuple[tuple[int, ...], tuple[float, ...]]:
