@@ -78,9 +78,26 @@ def elu(x: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -
     return torch.where(x > 0, x, below) * scale
 
 
+@torch.inference_mode(False)
+def _slope_at_bound(bound: Operand) -> float:
+    """Versions of torch differ in the gradient that `clamp` has right at a bound."""
+    x = torch.zeros((), requires_grad=True)
+    return torch.autograd.grad(x.clamp_min(bound), x)[0].item()
+
+
+_AT_NUMBER, _AT_TENSOR = _slope_at_bound(0.0), _slope_at_bound(torch.zeros(()))
+
+
+def _at_least(x: Tensor, low: Operand) -> Tensor:
+    slope = _AT_TENSOR if isinstance(low, Tensor) else _AT_NUMBER
+    if isinstance(low, Tensor) and slope == 0.5:
+        return torch.maximum(x, low)
+    return torch.where(x < low if slope else x <= low, low, x)
+
+
 def clamp(x: Tensor, low: Operand | None = None, high: Operand | None = None) -> Tensor:
-    x = x if low is None else torch.where(x < low, low, x)
-    return x if high is None else torch.where(x > high, high, x)
+    x = x if low is None else _at_least(x, low)
+    return x if high is None else -_at_least(-x, -high)
 
 
 def power(x: Operand, exponent: Operand) -> Any:

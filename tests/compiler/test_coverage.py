@@ -130,6 +130,7 @@ class Kinks(nn.Module):
         a = x * self.w
         smooth = functional.softplus(a) + functional.elu(a) + functional.logsigmoid(a)
         kinked = a.relu() + 2 * a.abs() + 3 * a.clamp(min=0) + 5 * torch.maximum(a, -a * 0)
+        kinked = kinked + 7 * a.clamp(max=0) + 11 * a.clamp(-a.abs() * 0, torch.ones(4))
         return (
             smooth
             + kinked
