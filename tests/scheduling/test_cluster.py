@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from runner import InputError
+from runner.store import Store
 
 pytest.importorskip("distributed")
 
@@ -17,6 +18,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(lab):
         shared = ("--host", "127.0.0.1", "--no-dashboard", "--scheduler-file", file)
         command = ("-m", "dask", *arguments, *shared)
         return lab.python(*command, folder=folder, stderr=subprocess.DEVNULL)
+
+    def has_checkpoint():
+        with Store.open(lab.out) as store:
+            return bool(store.unfinished())
 
     file = lab.home / "scheduler.json"
     dask("scheduler", "scheduler", "--port", 0, "--dashboard-address", "127.0.0.1:0")
@@ -31,6 +36,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(lab):
         sweep = threads.submit(lab.run, seeds=6, scheduler=json.loads(file.read_text())["address"])
         lab.wait_until(lambda: Path("sprung").exists() or sweep.done())
         assert not sweep.done(), sweep.result()
+        lab.wait_until(has_checkpoint)  # one still on its way would be lost with the worker
         victim = psutil.Process(int(Path("pid").read_text())).parent()
         (survivor,) = {worker.pid for worker in workers} - {victim.pid}
         victim.kill()
