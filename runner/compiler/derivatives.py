@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from runner.compiler.graph import Graph, Loop, Node
 from runner.compiler.layout import Layout
-from runner.compiler.loops import Port, Trace, carry
+from runner.compiler.loops import Port, Trace, carry, weight_name
 
 Map: TypeAlias = Callable[..., Node]
 
@@ -103,7 +103,7 @@ def differentiate(trace: Trace) -> Results:
     for index, weight in enumerate(trace.weights):
         if weight.requires_grad:
             node = graph.source("weight", tuple(weight.shape), index, differentiable=True)
-            sums.append((sweep.gradient(node), Port(gradient_of(f"weight {index}"))))
+            sums.append((sweep.gradient(node), Port(gradient_of(weight_name(index)))))
     return Results(outputs, inputs, sums)
 
 

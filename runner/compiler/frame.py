@@ -11,6 +11,7 @@ from runner.compiler.buffers import Buffer, Plan
 from runner.compiler.code import FLOAT, INDEX, POINTER, Code, Index, Value, vector
 from runner.compiler.graph import Node
 from runner.compiler.layout import Layout
+from runner.compiler.loops import weight_name
 from runner.compiler.machine import Machine
 
 ARGUMENTS = {
@@ -110,7 +111,7 @@ class Frame:
         """The address of a stored node's first element."""
         step = self.step if step is None else step
         if node.op == "weight":
-            return self.array(f"weight {node.detail}")[0]
+            return self.array(weight_name(node.detail))[0]
         if node.loop and node.op == "previous":
             step += 1 if node.loop.reverse else -1
             node = self.plan.following[node]

@@ -22,6 +22,11 @@ class Port(NamedTuple):
     column: int = 0
 
 
+def weight_name(index: int) -> str:
+    """The name of the outside array that holds this one of a trace's weights."""
+    return f"weight {index}"
+
+
 @dataclass(frozen=True)
 class Interface:
     """What goes in and out of compiled stages, and which gradients are wanted."""

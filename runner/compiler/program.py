@@ -11,7 +11,7 @@ from torch import Tensor
 from runner.compiler.buffers import Region
 from runner.compiler.derivatives import gradient_of
 from runner.compiler.frame import Mode, Use
-from runner.compiler.loops import Trace
+from runner.compiler.loops import Trace, weight_name
 
 Floats = NDArray[np.float32]
 
@@ -50,13 +50,13 @@ class Program:
     def bind_weights(self, weights: Sequence[Tensor]) -> None:
         """In the order in which they were traced."""
         for index, weight in enumerate([*weights, *self.trace.weights[len(weights) :]]):
-            self._bind_tensor(f"weight {index}", weight, index)
+            self._bind_tensor(weight_name(index), weight, index)
 
     def bind_gradients(self, gradients: Sequence[Tensor | None]) -> None:
         """Where the weights' gradients are to be written."""
         for index, gradient in enumerate(gradients):
             if gradient is not None:
-                self._bind_tensor(gradient_of(f"weight {index}"), gradient, index)
+                self._bind_tensor(gradient_of(weight_name(index)), gradient, index)
 
     def _bind_tensor(self, name: str, tensor: Tensor, index: int) -> None:
         like = self.trace.weights[index]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from runner.compiler.derivatives import gradient_of
 from runner.compiler.frame import Mode
-from runner.compiler.loops import Interface
+from runner.compiler.loops import Interface, weight_name
 from runner.compiler.program import Program
 from runner.compiler.stages import LENGTHS, Stage, UnsupportedError, run_stages
 from runner.compiler.tracing import FixedNoise, noise_pattern
@@ -61,7 +61,7 @@ def _on_torch(
     terms = [values[name] for name in interface.objectives]
     terms += [values[name] * seed for name, seed in seeds.items()]
     total = torch.stack([term.sum() for term in terms]).sum()
-    wanted = {f"weight {index}": w for index, w in enumerate(weights) if w.requires_grad}
+    wanted = {weight_name(index): w for index, w in enumerate(weights) if w.requires_grad}
     wanted |= {name: inputs[name] for name in interface.sensitive}
     if total.requires_grad:
         gradients = torch.autograd.grad(total, list(wanted.values()), materialize_grads=True)
@@ -87,7 +87,7 @@ def _compiled(
         program.bind(name, array.numpy())
     program.run(Mode.FORWARD | Mode.OUTPUT | Mode.BACKWARD, 0, rows, 0, steps, 0, 1)
     results |= {name: _within(results[name], interface) for name in interface.outputs}
-    return results | {gradient_of(f"weight {index}"): g for index, g in enumerate(gradients)}
+    return results | {gradient_of(weight_name(index)): g for index, g in enumerate(gradients)}
 
 
 def _within(sequence: Tensor, interface: Interface) -> Tensor:

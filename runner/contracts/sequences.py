@@ -11,24 +11,6 @@ from pydantic import Field
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array, Batch, Task
 
-__all__ = [
-    "Alphabet",
-    "Beyond",
-    "FormalTask",
-    "Length",
-    "answer_after",
-    "answer_at_end",
-    "answer_throughout",
-    "binary_operation",
-    "bracketed_expressions",
-    "draw",
-    "from_bits",
-    "pack",
-    "pick",
-    "positions",
-    "to_bits",
-]
-
 TOKEN = np.int16
 TEST_LENGTHS = 20
 LONGEST = 10_000
