@@ -1,11 +1,11 @@
 """The `card` command."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from runner.report import Format
+from runner.cli.options import Computing, Formats, given
 
 
 def card(
@@ -15,13 +15,9 @@ def card(
     steps: int = 5000,
     params: int = 5000,
     seeds: int = 3,
-    engine: Literal["auto", "compiled", "torch"] = "auto",
-    device: str = "cpu",
-    workers: int | None = None,
-    scheduler: str | None = None,
-    timeout: float | None = None,
+    computing: Computing | None = None,
     out: Path = Path("results/cards"),
-    format: Annotated[tuple[Format, ...], Parameter(negative="")] = ("png",),
+    format: Formats = ("png",),
     report: bool = True,
 ) -> int:
     """Find each architecture's limits, capability by capability, beside the built-in ones.
@@ -40,16 +36,6 @@ def card(
         Size each architecture to about this many parameters.
     seeds
         A level counts when more than half of this many seeds solve it.
-    engine
-        auto compiles where it can and where that pays.
-    device
-        A torch device, such as cuda.
-    workers
-        Local processes; by default as many as the cores and the memory allow.
-    scheduler
-        The address of a Dask scheduler, whose workers then train.
-    timeout
-        Seconds after which a run counts as failed.
     out
         The results folder.
     format
@@ -68,9 +54,5 @@ def card(
         only=capability,
         report=report,
         formats=format,
-        engine=engine,
-        device=device,
-        workers=workers,
-        scheduler=scheduler,
-        timeout=timeout,
+        **given(computing),
     )

@@ -6,14 +6,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from runner.report import Format, write_report
+from runner.cli.options import Formats
+from runner.report import write_report
 
 
 def report(
     folder: Path = Path("results/default"),
     /,
     *,
-    format: Annotated[tuple[Format, ...], Parameter(negative="")] = ("png",),
+    format: Formats = ("png",),
     task: Annotated[tuple[str, ...], Parameter(alias="-t", negative="", show_default=False)] = (),
     architecture: Annotated[
         tuple[str, ...], Parameter(alias="-a", negative="", show_default=False)

@@ -1,9 +1,11 @@
 """The `run` command."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
+
+from runner.cli.options import Computing, given
 
 
 def run(
@@ -25,11 +27,7 @@ def run(
     clip: list[float] | None = None,
     truncate: list[str] | None = None,
     params: int | None = None,
-    engine: Literal["auto", "compiled", "torch"] | None = None,
-    device: str | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    timeout: float | None = None,
+    computing: Computing | None = None,
     out: Path | None = None,
     dry_run: Annotated[bool | None, Parameter(negative=())] = None,
     report: bool | None = None,
@@ -66,16 +64,6 @@ def run(
         "carry[10]", "reset[10]", "sliding[10]" or none. Repeatable.
     params
         Size each architecture to about this many parameters.
-    engine
-        auto, the default, compiles where it can and where that pays.
-    device
-        A torch device, such as cuda; cpu by default.
-    workers
-        Local processes; by default as many as the cores and the memory allow.
-    scheduler
-        The address of a Dask scheduler, whose workers then train.
-    timeout
-        Seconds after which a run counts as failed.
     out
         The results folder; results/default by default.
     dry_run
@@ -83,7 +71,7 @@ def run(
     report
         Write the charts and report.html, as is the default.
     """
-    flags = {name: value for name, value in locals().items() if value is not None}
+    flags = given(**locals())
     from runner.scheduling.command import Command
 
     file = flags.pop("file", None)

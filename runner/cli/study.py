@@ -1,11 +1,11 @@
 """`study`: one of the ready experiments."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from runner.report import Format
+from runner.cli.options import Computing, Formats, given
 
 
 def study(
@@ -16,13 +16,10 @@ def study(
     paper: Annotated[bool, Parameter(negative="")] = False,
     seeds: int | None = None,
     steps: int | None = None,
-    engine: Literal["auto", "compiled", "torch"] | None = None,
-    device: str | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
+    computing: Computing | None = None,
     out: Path | None = None,
     dry_run: Annotated[bool, Parameter(negative="")] = False,
-    format: Annotated[tuple[Format, ...], Parameter(negative="")] = ("png",),
+    format: Formats = ("png",),
     report: bool = True,
 ) -> int | None:
     """Run a ready experiment, and say which of its claims hold.
@@ -39,14 +36,6 @@ def study(
         Run this many seeds instead of the study's own number.
     steps
         The most updates per run, instead of the study's own.
-    engine
-        As for `run`.
-    device
-        As for `run`.
-    workers
-        As for `run`.
-    scheduler
-        As for `run`.
     out
         The results folder; results/studies/NAME by default.
     dry_run
@@ -56,11 +45,9 @@ def study(
     report
         Write the figure and report.html.
     """
-    given = locals()
-    options = ("seeds", "steps", "engine", "device", "workers", "scheduler")
-    overrides = {option: given[option] for option in options if given[option] is not None}
     from runner.studies.running import Request, conduct, list_runs
 
+    overrides = given(computing, seeds=seeds, steps=steps)
     request = Request(name, out or Path("results/studies", name), overrides, file, paper)
     if not dry_run:
         return conduct(request, report=report, formats=format)

@@ -3,6 +3,7 @@ import inspect
 import pytest
 
 from runner import InputError
+from runner.cli.options import Computing
 from runner.cli.run import run
 from runner.scheduling import Sweep
 from runner.scheduling.command import Command
@@ -23,7 +24,8 @@ def test_a_sweep_file_takes_the_names_of_the_flags_and_flags_override_it(tmp_pat
 
 
 def test_every_flag_is_an_option_of_a_sweep_file():
-    assert set(inspect.signature(run).parameters) - {"file"} == {*Command.model_fields} - {"folder"}
+    flags = {*inspect.signature(run).parameters, *vars(Computing())} - {"file", "computing"}
+    assert flags == {*Command.model_fields} - {"folder"}
 
 
 @pytest.mark.parametrize(
