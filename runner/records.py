@@ -33,6 +33,8 @@ class TaskFacts:
     """That parameter's value."""
     references: Mapping[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    window: int | None = None
+    """The truncation that a stream has by default, where the lag that it needs is known."""
 
     @property
     def sign(self) -> int:

@@ -46,6 +46,10 @@ class Options:
     init_scale: PositiveFloat = 1.0
     """A factor on the recurrent matrices; for `normal`, on all matrices."""
 
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return self.hidden if isinstance(self.hidden, tuple) else (self.hidden,) * self.layers
+
 
 @dataclass(frozen=True)
 class Architecture:

@@ -7,6 +7,8 @@ from typing import Literal, TypeAlias
 
 from pydantic import TypeAdapter
 
+from runner.words import plural
+
 Ending: TypeAlias = Literal["limit", "ladder ran out", "still improving", "failed"]
 
 SHIPPED = Path(__file__).with_name("builtin.json")
@@ -25,7 +27,7 @@ class Budget:
         return self.seeds // 2 + 1
 
     def __str__(self) -> str:
-        seeds = f"{self.seeds} seed{'s' * (self.seeds > 1)}"
+        seeds = plural(self.seeds, "seed")
         return f"{self.steps:,} updates, about {self.params:,} parameters, {seeds}"
 
 

@@ -20,12 +20,12 @@ from runner.records import Record
 from runner.report import Format, style, write_report
 from runner.report.summary import Pair
 from runner.report.verdicts import Evidence, judge
-from runner.report.wording import plural
 from runner.scheduling import Sweep
 from runner.scheduling.execution import execute_each, preview
 from runner.scheduling.progress import say
 from runner.scheduling.variants import expanded
 from runner.store import Store, put_document
+from runner.words import plural
 
 AT_TORCH_INIT = ("rnn[init=torch]", "gru[init=torch]", "lstm[init=torch]")
 """What a cell with its own initialisation is also shown beside."""

@@ -7,8 +7,9 @@ from functools import cached_property
 from runner.cards.capabilities import Capability
 from runner.cards.card import Card, Limit
 from runner.report.summary import grouped
-from runner.report.wording import NOTHING, gist, listed, plural
+from runner.report.wording import NOTHING, gist
 from runner.scheduling.planning import SIZE_TOLERANCE
+from runner.words import listed, plural
 
 TITLE = "Report card"
 

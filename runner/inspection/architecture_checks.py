@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -84,31 +83,8 @@ def _built(trial: Trial) -> Network:
         ) from None
 
 
-def _watch_arguments(network: Network) -> None:
-    """Make each cell fail at the step where it misuses its state, before torch does obscurely."""
-    versions: list[int] = []
-
-    def tensors(tree: object) -> list[Tensor]:
-        return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, Tensor)]
-
-    def before(_: nn.Module, given: tuple[Any, ...]) -> None:
-        versions[:] = [tensor._version for tensor in tensors(given)]
-
-    def after(_: nn.Module, given: tuple[Any, ...], __: Any) -> None:
-        require(
-            versions == [tensor._version for tensor in tensors(given)],
-            "`forward` changes its input or state in place: write `h = h + ...` for `h += ...`,"
-            " and clone before assigning to a slice",
-        )
-
-    for recurrence in network.recurrences:
-        recurrence.cell.register_forward_pre_hook(before)
-        recurrence.cell.register_forward_hook(after)
-
-
 def shapes(trial: Trial) -> str:
     network, batch = _built(trial), trial.batch()
-    _watch_arguments(network)
     for steps in state_shapes(network, batch):
         for shape in steps[0]:
             require(

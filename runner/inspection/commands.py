@@ -91,9 +91,9 @@ def _with_examples(plugin: Plugin) -> tuple[Task, Batch]:
     with blaming(plugin.spec):
         if plugin.spec.name in plugins.builtin("tasks"):  # sound, so spare the wait for torch
             return task, task.sample(np.random.default_rng(0), size)
-        from runner.inspection.task_checks import sound_batch
+        from runner.training.holdout import draw
 
-        return task, sound_batch(task, size)
+        return task, draw(task, np.random.default_rng(0), size)
 
 
 def _plugins(text: str) -> list[Plugin]:

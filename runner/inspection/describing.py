@@ -13,6 +13,7 @@ from runner import specs
 from runner.contracts.task import Batch, Space, Symbols, Task, main_metric
 from runner.plugins import Plugin
 from runner.settings import Options
+from runner.words import plural
 
 Parts: TypeAlias = dict[str, Sequence[Sequence[str]]]
 """Tables by title."""
@@ -98,7 +99,7 @@ def task_parts(task: Task, batch: Batch, width: int) -> Parts:
 def space_words(space: Space) -> str:
     if isinstance(space, Symbols):
         return f"one of {space.size:,} symbols"
-    return f"{space.size:,} real number{'s' * (space.size > 1)}"
+    return plural(space.size, "real number")
 
 
 def _example(task: Task, batch: Batch, width: int) -> list[list[str]]:

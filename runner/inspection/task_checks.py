@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from runner.contracts.task import Array, Batch, Reals, Stream, Symbols, Task, main_metric
+from runner.contracts.task import Array, Batch, Stream, Symbols, Task, main_metric
 from runner.inspection.checking import Checked, require, run_checks
 from runner.network import check_batch
 from runner.training import facts
@@ -23,23 +23,8 @@ def _sample(task: Task, size: int, seed: int = 0) -> Batch:
     return draw(task, np.random.default_rng(seed), size)
 
 
-def sound_batch(task: Task, size: int) -> Batch:
-    """A batch that keeps the contract, or else an InputError that says how it does not."""
-    require(
-        all(isinstance(space, Symbols | Reals) for space in (task.inputs, task.outputs)),
-        "`inputs` and `outputs` must each be Symbols(n) or Reals(n)",
-    )
-    batch = check_batch(task, task.sample(np.random.default_rng(0), size))
-    require(
-        batch.size == size,
-        f"asked for {size} examples, it gave arrays of shape {batch.scored.shape}: put time first"
-        " and the batch second",
-    )
-    return batch
-
-
 def shapes(task: Task) -> str:
-    batch = sound_batch(task, 33)
+    batch = _sample(task, 33)
     _sample(task, 1)
     require(batch.scored.any(), "no step is scored: set `scored` where an answer is due")
     for length in (*task.test_lengths[:1], *task.test_lengths[-1:]):

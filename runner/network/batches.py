@@ -25,7 +25,7 @@ def sequences(batch: Batch) -> dict[str, Array]:
 def check_batch(task: Task, batch: Batch) -> Batch:
     """The batch itself, if it keeps the contract."""
     if fault := _fault(task, batch):
-        raise InputError(f"{type(task).__name__}: {fault}")
+        raise InputError(fault)
     return batch
 
 

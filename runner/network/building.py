@@ -17,7 +17,7 @@ from runner.network.batches import check_batch
 from runner.network.initialise import DESCRIPTIONS, RecurrentBlock, initialise, recurrent_blocks
 from runner.network.layers import Block, Mixer
 from runner.network.network import Encoder, Network
-from runner.network.recurrence import Recurrence, output_of
+from runner.network.recurrence import Recurrence
 from runner.settings import Architecture, Options
 
 
@@ -170,17 +170,20 @@ def _try_second_step(recurrence: Recurrence, x: Tensor, state: Any, feedback: li
                 f"{name} got a state of {given} tensor(s) and returned {returned}: return the new"
                 " state alone, not (output, state), and define `initial_state` if it has more parts"
             )
-    # Outputs are kept for every step, so one that is changed later would be a wrong result.
-    versions = x._version, output_of(state)._version
+    # States are kept for every step, so one that is changed later would be a wrong result.
+    tensors = [leaf for leaf in pytree.tree_leaves((x, state)) if isinstance(leaf, Tensor)]
+    versions = [tensor._version for tensor in tensors]
     with torch.no_grad():
         recurrence(x, state, *feedback)
-    if versions != (x._version, output_of(state)._version):
-        raise InputError(f"{name} changes its input or state in place: write h = h + ..., not +=")
+    if versions != [tensor._version for tensor in tensors]:
+        raise InputError(
+            f"{name} changes its input or state in place: write `h = h + ...` for `h += ...`, and"
+            " clone before assigning to a slice"
+        )
 
 
 def _per_layer(options: Options) -> tuple[tuple[int, ...], tuple[float, ...]]:
-    hidden, dropout = options.hidden, options.dropout
-    widths = hidden if isinstance(hidden, tuple) else (hidden,) * options.layers
+    widths, dropout = options.widths, options.dropout
     dropouts = dropout if isinstance(dropout, tuple) else (dropout,) * len(widths)
     if not widths or options.layers not in (1, len(widths)):
         raise InputError(f"layers={options.layers}, but hidden gives {len(widths)} widths")

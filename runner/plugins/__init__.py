@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.contracts.errors import InputError
-from runner.contracts.task import Task
+from runner.contracts.task import Space, Task
 from runner.plugins.discovery import Kind, builtin, find, summaries
 from runner.plugins.faults import blaming
 from runner.plugins.parameters import Parameter, declared, plain, validated
@@ -52,6 +52,8 @@ class Plugin:
             for name in ("inputs", "outputs", "baseline", "horizon"):
                 if not hasattr(task, name):
                     raise InputError(f"its constructor must set self.{name}.")
+            if not all(isinstance(space, Space) for space in (task.inputs, task.outputs)):
+                raise InputError("its inputs and outputs must be Symbols(n) or Reals(n).")
         return task
 
     def architecture(self) -> Architecture:

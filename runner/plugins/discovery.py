@@ -3,12 +3,9 @@
 import ast
 import importlib
 import inspect
-import linecache
 import re
-import sys
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, TypeAlias
@@ -16,13 +13,19 @@ from typing import Any, Literal, TypeAlias
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.plugins.faults import blaming, unknown
+from runner.plugins.loading import load_module
 from runner.sources import Files, Source, fingerprint
 
 Kind: TypeAlias = Literal["tasks", "architectures"]
 
 _FILE = re.compile(r"(.+\.py)(?::(\w+))?")
-_as_imported = cache(fingerprint)
 _IMPORT = re.compile(r"(\w[\w.]*):(\w+)")
+_NEEDED = {
+    "tasks": "a subclass of runner.Task",
+    "architectures": "a runner.Cell, a runner.Layer, or a one-step module like torch.nn.GRUCell",
+}
+
+_as_imported = cache(fingerprint)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def summaries(kind: Kind) -> dict[str, str]:
 def find(kind: Kind, name: str, files: Files) -> Found:
     """The class that `name` means: a built-in, FILE.py, FILE.py:Class or module:Class."""
     if match := _FILE.fullmatch(name):
-        module, sources = _load(files.named(match[1]), files)
+        module, sources = load_module(files.named(match[1]), files)
         cls = _choose(kind, module, match[1], match[2])
         return Found(f"{sources[0].name}:{match[2] or cls.__name__}", cls, sources)
     if match := _IMPORT.fullmatch(name):
@@ -59,7 +62,7 @@ def find(kind: Kind, name: str, files: Files) -> Found:
     if own not in paths:
         nearby = [f"{name}.py"] if Path(f"{name}.py").is_file() else paths
         raise unknown(f"There is no built-in {kind[:-1]}", name, nearby)
-    module, sources = _load(files.at(paths[own], f"<{kind}/{own}>"), None)
+    module, sources = load_module(files.at(paths[own], f"<{kind}/{own}>"), None)
     return Found(own, _choose(kind, module, paths[own].name, None), sources)
 
 
@@ -72,49 +75,6 @@ def _imported(kind: Kind, home: str, name: str, files: Files) -> Found:
         if _as_imported(path) != source.digest:
             raise InputError(f"{path} is not the version that was imported. Start Python again.")
     return Found(f"{home}:{name}", cls, (source,))
-
-
-def _load(
-    source: Source, files: Files | None, importers: tuple[str, ...] = ()
-) -> tuple[ModuleType, tuple[Source, ...]]:
-    """Run a file as a module, once per version, with the files beside it that it imports."""
-    stem = Path(source.origin).stem
-    with blaming(source.name.strip("<>")):
-        text = decode_source(source.path.read_bytes())
-        tree = ast.parse(text, source.origin)
-        # Tracebacks then quote this version, even on a machine that lacks the file.
-        linecache.cache[source.origin] = (len(text), None, text.splitlines(True), source.origin)
-        helpers, sources = {}, [source]
-        for name in sorted(_imports(tree) - {stem, *importers}):
-            path, label = Path(source.origin).with_name(f"{name}.py"), f"{source.name}/{name}.py"
-            if files and (label in files.known or path.is_file()):
-                helpers[name], more = _load(files.at(path, label), files, (*importers, stem))
-                sources += more
-        version = "_".join(["plugin", stem.replace(".", "_"), *(s.digest[:12] for s in sources)])
-        if version not in sys.modules:
-            module = ModuleType(version)
-            module.__file__ = source.origin
-            _run(tree, module, helpers)
-    return sys.modules[version], tuple(sources)
-
-
-def _imports(tree: ast.Module) -> set[str]:
-    names = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names.add(node.module)
-    return names - sys.stdlib_module_names - {"runner", "torch", "numpy"}
-
-
-def _run(tree: ast.Module, module: ModuleType, helpers: dict[str, ModuleType]) -> None:
-    sys.modules.update(helpers | {module.__name__: module})
-    try:
-        exec(compile(tree, str(module.__file__), "exec"), vars(module))
-    except BaseException:
-        del sys.modules[module.__name__]
-        raise
 
 
 def _choose(kind: Kind, module: ModuleType, where: str, name: str | None) -> type[Any]:
@@ -140,12 +100,6 @@ def _choose(kind: Kind, module: ModuleType, where: str, name: str | None) -> typ
         names = ", ".join(cls.__name__ for cls in own)
         raise InputError(f"{where} defines {names}. Name one, as in {where}:{own[-1].__name__}.")
     return own[0]
-
-
-_NEEDED = {
-    "tasks": "a subclass of runner.Task",
-    "architectures": "a runner.Cell, a runner.Layer, or a one-step module like torch.nn.GRUCell",
-}
 
 
 def _fits(kind: Kind, item: object) -> bool:

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from runner.records import Record
 from runner.report import wording
 from runner.report.summary import Pair, is_solved, score, updates_to_solve, validation_merit
+from runner.words import listed
 
 LEVEL = 0.05
 """A difference is a tie unless chance would give it less often than this."""
@@ -109,4 +110,4 @@ def _who_solves(solvers: Sequence[Pair], scored: Sequence[Pair]) -> str:
 
 def _names(pairs: Sequence[Pair]) -> str:
     labels = [pair.label for pair in pairs]
-    return wording.listed([*labels[:10], f"{len(labels) - 10} more"] if labels[12:] else labels)
+    return listed([*labels[:10], f"{len(labels) - 10} more"] if labels[12:] else labels)

@@ -22,6 +22,7 @@ from runner.report.pictures import Picture, addresses, read_picture
 from runner.report.style import save
 from runner.report.summary import Pair, by_task, summarise
 from runner.store import Store
+from runner.words import plural
 
 MOST_BYTES = 9_500_000
 
@@ -128,7 +129,12 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        comparison=comparison, flow=flow, overview=overview, views=views, wording=wording
+        comparison=comparison,
+        flow=flow,
+        overview=overview,
+        views=views,
+        wording=wording,
+        plural=plural,
     )
     environment.filters["shell"] = shlex.quote
     return environment

@@ -103,10 +103,10 @@ def _does_not_generalise(evidence: Evidence) -> Verdict | None:
 def _cut(evidence: Evidence) -> Verdict | None:
     run = evidence.pair.scored[0]
     needed = run.facts.horizon
-    if run.truncate:
-        window = specs.parse(run.truncate, unnamed="window").parameters["window"]
+    if truncate := run.truncate or (run.facts.window and f"carry[window={run.facts.window}]"):
+        window = specs.parse(truncate, unnamed="window").parameters["window"]
         if window <= needed:
-            where = f"{run.truncate} stops it short of the {needed} steps needed"
+            where = f"{truncate} stops it short of the {needed} steps needed"
             return Verdict("gradient cut", f"Gradient cut by design: {where}")
     # Only a flow that is also cut before training is the design's doing, and not a dead unit's.
     lags = [None if each is None else flow.cut_at(each) for each in map(evidence.flow, (0, -1))]

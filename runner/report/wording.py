@@ -71,10 +71,6 @@ def solved(pair: Pair) -> str:
     return NOTHING if pair.solved is None else f"{pair.solved} of {len(pair.scored)}"
 
 
-def plural(how_many: int, noun: str) -> str:
-    return f"{how_many:,} {noun}{'s' * (how_many != 1)}"
-
-
 def recipe(run: Record) -> str:
     """How a run trained, but for its rate and budget."""
     parts = [
@@ -84,10 +80,6 @@ def recipe(run: Record) -> str:
     ]
     parts += [run.truncate or "", f"{run.examples:,} fixed examples" if run.examples else ""]
     return ", ".join(filter(None, [*parts, "no early stop" * (not run.early_stop)]))
-
-
-def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def yardsticks(facts: TaskFacts) -> str:

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from itertools import islice
 
 from runner.contracts.errors import InputError
 from runner.records import Record
-from runner.scheduling import limits, planning
+from runner.scheduling import limits, machine, planning
 from runner.scheduling.dispatch import ATTEMPTS, Dispatcher
 from runner.scheduling.pool import LocalPool, Slot, local_pool
 from runner.scheduling.progress import Progress, say
-from runner.scheduling.runs import Plan, Run
+from runner.scheduling.runs import Plan, Run, runs_of
 from runner.scheduling.sweep import Sweep
 from runner.scheduling.variants import count_runs
 from runner.scheduling.worker import Request
@@ -20,10 +19,13 @@ EARLY_WORKERS = 4
 """How many workers start before it is known that there is work for them."""
 
 
-def execute(*sweeps: Sweep) -> list[Record]:
-    """Train what these sweeps lack, behind one progress bar, and return all their records."""
-    if not sweeps:
-        return []
+def execute(sweep: Sweep) -> list[Record]:
+    """Train what the sweep lacks, and return its records."""
+    return execute_each([sweep])[0]
+
+
+def execute_each(sweeps: Sequence[Sweep]) -> list[list[Record]]:
+    """As `execute`, behind one progress bar. A run that two sweeps share is trained once."""
     first = sweeps[0]
     if len({(sweep.out.resolve(), sweep.scheduler) for sweep in sweeps}) > 1:
         raise InputError("Sweeps that run together need the same out and the same scheduler.")
@@ -32,15 +34,9 @@ def execute(*sweeps: Sweep) -> list[Record]:
         plan = _plan(sweeps, pool, 1 if first.scheduler else min(_cores(first), size))
         with Writer.exclusive(first.out) as writer:
             finished = writer.finished()
-            missing = [run for run in plan.runs() if run.key not in finished]
+            missing = [run for run in runs_of(plan.groups) if run.key not in finished]
             _train(missing, plan, first, pool, writer)
-            return writer.lookup(run.key for run in plan.runs())
-
-
-def execute_each(sweeps: Sequence[Sweep]) -> list[list[Record]]:
-    """As `execute`, with each sweep's records apart."""
-    records = iter(execute(*sweeps))
-    return [list(islice(records, count_runs(sweep))) for sweep in sweeps]
+            return [writer.lookup(run.key for run in runs_of(each)) for each in plan.sweeps]
 
 
 def preview(sweep: Sweep) -> list[tuple[Run, bool]]:
@@ -52,7 +48,7 @@ def preview(sweep: Sweep) -> list[tuple[Run, bool]]:
     if store := Store.find(sweep.out):
         with store:
             finished = store.finished()
-    return [(run, run.key in finished) for run in plan.runs()]
+    return [(run, run.key in finished) for run in runs_of(plan.groups)]
 
 
 def _size(sweeps: Sequence[Sweep]) -> int:
@@ -102,7 +98,7 @@ def _train(runs: list[Run], plan: Plan, sweep: Sweep, pool: LocalPool, writer: W
 
 
 def _cores(sweep: Sweep) -> int:
-    cores = limits.usable_cores()
+    cores = machine.usable_cores()
     return min(sweep.workers or cores, cores)
 
 
@@ -111,7 +107,7 @@ def _workers(runs: list[Run], sweep: Sweep) -> int:
         return 0
     cores = _cores(sweep)
     each = max(run.group.memory for run in runs)
-    count = min(cores, limits.fitting_workers(each, min(cores, EARLY_WORKERS)))
+    count = min(cores, machine.fitting_workers(each, min(cores, EARLY_WORKERS)))
     if count < min(sweep.workers or cores, len(runs)):
         say(f"Workers: {count}, as many as fit the {'memory' if count < cores else 'cores'}.")
     return min(count, len(runs))

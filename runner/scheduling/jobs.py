@@ -12,9 +12,9 @@ from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.plugins.faults import users_traceback
 from runner.records import Outcome
-from runner.scheduling import method
+from runner.scheduling import machine, method
 from runner.scheduling.runs import Run
-from runner.scheduling.worker import time_limit
+from runner.scheduling.serving import time_limit
 from runner.sources import Files, Source, shelved
 from runner.store import Entry
 
@@ -49,8 +49,8 @@ def get_ready(code: Source, devices: set[str]) -> dict[str, str]:
             "sweep. Install one version everywhere, then give the same command again."
         )
     for device in devices:
-        method.require_device(device)
-    return method.machine()
+        machine.require_device(device)
+    return machine.description()
 
 
 def train(run: Run, resume: bytes | None, depot: Path, *, tell: Callable[[bytes], None]) -> Trained:

@@ -5,7 +5,6 @@ comes first, so that a refusal is quick.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,17 +12,18 @@ import numpy as np
 
 from runner import plugins
 from runner.contracts.errors import InputError
-from runner.contracts.task import Reals, Stream, Task
+from runner.contracts.task import Stream, Task
 from runner.plugins import Plugin
 from runner.plugins.faults import blaming
 from runner.records import TaskFacts
-from runner.scheduling import limits, method
+from runner.scheduling import limits, machine
+from runner.scheduling.estimates import Footprint, data_bytes, outline_size, require_memory
 from runner.scheduling.jobs import cached_task
 from runner.scheduling.runs import Group, Plan
+from runner.scheduling.serving import time_limit
 from runner.scheduling.sweep import Sweep
 from runner.scheduling.variants import Variant, expanded, variants
-from runner.scheduling.worker import time_limit
-from runner.settings import Architecture, Options, Settings
+from runner.settings import Architecture, Settings
 from runner.sources import Naming, Source
 from runner.specs import Spec
 
@@ -38,10 +38,10 @@ GRACE_SECONDS = 10
 def plan(sweeps: Sequence[Sweep], stored: Mapping[str, Source], code: Source, depot: Path) -> Plan:
     files = Naming(stored, depot)
     notes: list[str] = []
-    groups: list[Group] = []
+    groups = []
     for sweep in sweeps:
         files.fallback = sweep.folder
-        groups += _Planner(sweep, files, code, notes).groups()
+        groups.append(tuple(_Planner(sweep, files, code, notes).groups()))
     return Plan(tuple(groups), tuple(dict.fromkeys(notes)))
 
 
@@ -72,7 +72,7 @@ class _Planner:
         for variant in settings:
             _try_optimizer(variant.settings)
         if not sweep.scheduler:
-            method.require_device(sweep.device)
+            machine.require_device(sweep.device)
         for tried in map(self._try_task, tasks):
             budgeted = [_budgeted(variant, tried) for variant in settings]
             for plugin in architectures:
@@ -87,11 +87,13 @@ class _Planner:
         for spec in architectures:
             options = plugins.stated_options(spec)
             limits.require(f"{spec.name}: layers", options.layers, limits.MOST_LAYERS)
-            widths = _widths(options)
+            widths = options.widths
             least = sum(width * width for width in widths) + (options.embedding or 0) * widths[0]
             if not self.sweep.scheduler:
-                footprint = self._footprint(task, options, self.sweep.params or least, length)
-                limits.require_memory(f"{plugin.spec} × {spec}", footprint)
+                footprint = Footprint.of(
+                    self.sweep, task, options, self.sweep.params or least, length
+                )
+                require_memory(f"{plugin.spec} × {spec}", footprint)
 
     def _try_task(self, plugin: Plugin) -> _Tried:
         from runner import network, training
@@ -115,8 +117,8 @@ class _Planner:
         task, pair = tried.task, f"{tried.plugin.spec} × {plugin.spec}"
         with blaming(pair), time_limit(self.patience):
             if any(isinstance(n, int) and n > LARGE for n in plugin.arguments.values()):
-                outline = _outline_size(plugin.architecture(), task)
-                limits.require_memory(pair, limits.Footprint(outline, 0, 0, 0))
+                outline = outline_size(plugin.architecture(), task)
+                require_memory(pair, Footprint(outline, 0, 0, 0))
             if self.sweep.params:
                 plugin = self._sized(tried, plugin, self.sweep.params)
             architecture = plugin.architecture()
@@ -130,9 +132,9 @@ class _Planner:
                 size = built.size
                 if self.sweep.engine == "compiled":
                     choose(built, settings[refusals.index(None)].settings)
-            footprint = self._footprint(task, architecture.options, size, tried.length)
+            footprint = Footprint.of(self.sweep, task, architecture.options, size, tried.length)
             if not self.sweep.scheduler:
-                limits.require_memory(pair, footprint)
+                require_memory(pair, footprint)
         for variant, refusal in zip(settings, refusals, strict=True):
             yield Group(
                 task=str(tried.plugin.spec),
@@ -145,8 +147,8 @@ class _Planner:
                 sources=(self.code, *tried.plugin.sources, *plugin.sources),
                 facts=tried.facts,
                 refusal=refusal,
-                cost=_cost(footprint, variant.settings),
-                memory=footprint.bytes + _data_bytes(tried.plugin),
+                cost=footprint.seconds(variant.settings),
+                memory=footprint.bytes + data_bytes(tried.plugin),
                 command=self.command,
                 timeout=self.sweep.timeout,
             )
@@ -165,7 +167,7 @@ class _Planner:
         if "hidden" in plugin.arguments:
             self.notes.append(f"{plugin.spec}: --params sets the width, in place of hidden.")
         nearest: Architecture = network.sized(plugin.architecture(), tried.task, wanted)
-        width = _widths(nearest.options)[0]
+        width = nearest.options.widths[0]
         size = at(width) or 0
         if abs(size - wanted) > SIZE_TOLERANCE * wanted:
             step, side = (-1, "narrower") if size > wanted else (1, "wider")
@@ -178,29 +180,6 @@ class _Planner:
             )
         spec = Spec(plugin.spec.name, {**plugin.spec.parameters, "hidden": width})
         return plugins.resolve("architectures", spec, self.files.by_name())
-
-    def _footprint(self, task: Task, options: Options, size: int, length: int) -> limits.Footprint:
-        inputs = task.inputs.size if isinstance(task.inputs, Reals) else 0
-        # An input or an output takes about a quarter of the memory of a hidden unit.
-        units = sum(_widths(options)) * (1 + options.bidirectional)
-        units += (inputs + task.outputs.size) // 4
-        return limits.Footprint(size, units, length, self.sweep.batch, self.sweep.examples or 0)
-
-
-def _widths(options: Options) -> tuple[int, ...]:
-    hidden = options.hidden
-    return hidden if isinstance(hidden, tuple) else (hidden,) * options.layers
-
-
-def _outline_size(architecture: Architecture, task: Task) -> int:
-    """The number of weights, from tensors with no storage; 0 if the cell cannot be built so."""
-    import torch
-
-    from runner import network
-
-    with suppress(Exception), torch.device("meta"):
-        return network.build(architecture, task).size
-    return 0
 
 
 def _budgeted(variant: Variant, tried: _Tried) -> Variant:
@@ -221,14 +200,3 @@ def _try_optimizer(settings: Settings) -> None:
 
         with blaming(settings.optimizer.name):
             TorchRule(torch.zeros(1), torch.zeros(1), settings).step()
-
-
-def _cost(footprint: limits.Footprint, settings: Settings) -> float:
-    length = settings.truncate.window if settings.truncate else footprint.length
-    operations = 6 * footprint.weights * min(length, footprint.length) * footprint.batch
-    return 0.05 + (settings.steps or 0) * (5e-5 + operations / 5e10)
-
-
-def _data_bytes(plugin: Plugin) -> int:
-    """Reading a file takes about ten times its size at the peak."""
-    return sum(10 * source.path.stat().st_size for source in plugin.sources)

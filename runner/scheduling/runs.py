@@ -1,7 +1,7 @@
 """A sweep's runs, each with the key that it is stored under."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -93,20 +93,25 @@ class Run:
 
 @dataclass(frozen=True)
 class Plan:
-    groups: tuple[Group, ...]
+    sweeps: tuple[tuple[Group, ...], ...]
     notes: tuple[str, ...]
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for groups in self.sweeps for group in groups]
 
     @property
     def sources(self) -> list[Source]:
         return list({s.name: s for group in self.groups for s in group.sources}.values())
 
-    def runs(self) -> Iterator[Run]:
-        """Each run once, though several specs or sweeps may ask for it."""
-        seen: dict[str, dict[float, int]] = {}
-        position = 0
-        for group in self.groups:
-            seeds = seen.setdefault(group.identity, {})
-            for lr in group.rates:
-                for seed in range(seeds.get(lr, 0), group.seeds):
-                    seeds[lr], position = seed + 1, position + 1
-                    yield Run(group, lr, seed, position)
+
+def runs_of(groups: Iterable[Group]) -> Iterator[Run]:
+    """Each run once, though several specs or sweeps may ask for it."""
+    seen: dict[str, dict[float, int]] = {}
+    position = 0
+    for group in groups:
+        seeds = seen.setdefault(group.identity, {})
+        for lr in group.rates:
+            for seed in range(seeds.get(lr, 0), group.seeds):
+                seeds[lr], position = seed + 1, position + 1
+                yield Run(group, lr, seed, position)

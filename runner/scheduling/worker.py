@@ -4,39 +4,33 @@ It is started as a new interpreter, so the user's script is never imported again
 opened, and whatever a plug-in does to the process costs nothing but that process.
 """
 
-import faulthandler
-import importlib
 import os
 import pickle
-import queue
 import re
-import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import traceback
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal
 
 import psutil
 
-from runner.contracts.errors import InputError
 from runner.plugins.faults import is_users
 
-_START = "import sys; sys.path[:] = sys.argv[4:]; from {} import serve; serve(*sys.argv[1:4])"
+_START = (
+    "import sys; sys.path[:] = sys.argv[4:]; "
+    "from runner.scheduling.serving import serve; serve(*sys.argv[1:4])"
+)
 _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
-
-_last_words = 2
-"""In a worker: the file descriptor that gets its stack when it crashes or runs out of time."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +56,7 @@ class Worker:
         os.close(handle)
         self._log = Path(name)
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START.format(__name__), name, str(depot), preload, *sys.path],
+            [sys.executable, "-c", _START, name, str(depot), preload, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD,
@@ -83,7 +77,7 @@ class Worker:
         assert replies
         try:
             if request:
-                _send(requests, request)
+                send(requests, request)
             reply: Reply = pickle.load(replies)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             with suppress(subprocess.TimeoutExpired):
@@ -111,7 +105,7 @@ class Worker:
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:
     if process.poll() is None:
-        _kill_descendants(process.pid)
+        kill_descendants(process.pid)
         process.kill()
         process.wait()
     for pipe in (process.stdin, process.stdout):
@@ -120,76 +114,13 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
             pipe.close()
 
 
-def _kill_descendants(pid: int) -> None:
+def kill_descendants(pid: int) -> None:
     with suppress(psutil.Error):
         for child in psutil.Process(pid).children(recursive=True):
             with suppress(psutil.Error):
                 child.kill()
 
 
-def _send(pipe: IO[bytes], message: Request | Reply) -> None:
+def send(pipe: IO[bytes], message: Request | Reply) -> None:
     pipe.write(pickle.dumps(message))
     pipe.flush()
-
-
-def serve(log: str, depot: str, preload: str) -> None:
-    """The far end. A plug-in's prints go to standard error, and its input is empty."""
-    source, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
-
-    def leave() -> None:
-        _kill_descendants(os.getpid())
-        shutil.rmtree(depot, ignore_errors=True)
-        os._exit(1)
-
-    def listen() -> None:
-        """The pipe closes when the coordinator ends, however it ends."""
-        try:
-            while True:
-                requests.put(pickle.load(source))
-        except (EOFError, pickle.UnpicklingError):
-            leave()
-        except BaseException:
-            traceback.print_exc()
-            os._exit(1)
-
-    def answer(reply: Reply) -> None:
-        try:
-            _send(replies, reply)
-        except OSError:
-            leave()
-
-    global _last_words
-    _last_words = os.open(log, os.O_WRONLY | os.O_CREAT)
-    faulthandler.enable(_last_words)
-    threading.Thread(target=listen, daemon=True).start()
-    try:
-        if preload:
-            importlib.import_module(preload)
-        while True:
-            answer(_carry_out(requests.get(), answer))
-    finally:  # a fault of ours: the thread that listens would block an orderly exit
-        traceback.print_exc()
-        os._exit(1)
-
-
-@contextmanager
-def time_limit(seconds: float | None) -> Iterator[None]:
-    """In a worker: end it if the block takes longer. The timer needs no GIL, so it always fires."""
-    if seconds:
-        faulthandler.dump_traceback_later(seconds, file=_last_words, exit=True)
-    try:
-        yield
-    finally:
-        faulthandler.cancel_dump_traceback_later()
-
-
-def _carry_out(request: Request, answer: Callable[[Reply], None]) -> Reply:
-    extra = {"tell": lambda state: answer(Reply("checkpoint", state))} if request.tells else {}
-    try:
-        return Reply("done", request.function(*request.arguments, **extra))
-    except InputError as error:
-        return Reply("refused", str(error))

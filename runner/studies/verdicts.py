@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from runner.report import wording
 from runner.studies.definition import Claim, Statistic, Study
 from runner.studies.measures import Results
+from runner.words import listed
 
 Status = Literal["fails", "not tested", "unclear", "holds"]
 _GRAVEST_FIRST: tuple[Status, ...] = ("fails", "not tested", "unclear", "holds")
@@ -47,7 +47,7 @@ def judge(claim: Claim, results: Results, usual_measure: str) -> Finding:
     status = _gravest([*by_row.values()])
     verdict: str = status
     if set(by_row.values()) != {status}:
-        verdict += f" for {wording.listed([row for row in rows if by_row[row] == status])}"
+        verdict += f" for {listed([row for row in rows if by_row[row] == status])}"
     verdict += {"unclear": ": the seeds overlap", "not tested": ": no result"}.get(status, "")
     figures = [f"{row}: {measure.words(summary(values[row], claim.over))}" for row in values]
 

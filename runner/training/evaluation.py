@@ -9,12 +9,10 @@ import numpy as np
 import torch
 
 from runner.contracts.errors import InputError
-from runner.contracts.task import Array, Batch, Reals, Split, Stream, Symbols, Task, main_metric
+from runner.contracts.task import Array, Batch, Split, Stream, Symbols, Task, main_metric
 from runner.records import Scores, TaskFacts
 from runner.training.engines import Engine
 from runner.training.holdout import at_length, held_out, is_held_out
-
-__all__ = ["Predictor", "facts", "held_out", "threshold"]
 
 
 def threshold(task: Task, slack: float = 1.0) -> float | None:
@@ -32,11 +30,6 @@ def threshold(task: Task, slack: float = 1.0) -> float | None:
 
 
 def facts(task: Task) -> TaskFacts:
-    for name in ("inputs", "outputs", "baseline", "horizon"):
-        if not hasattr(task, name):
-            raise InputError(f"{type(task).__name__} must set self.{name}")
-    if not all(isinstance(space, Symbols | Reals) for space in (task.inputs, task.outputs)):
-        raise InputError(f"{type(task).__name__}: inputs and outputs are Symbols(n) or Reals(n)")
     return TaskFacts(
         metric=main_metric(task),
         baseline=float(task.baseline),
@@ -48,6 +41,7 @@ def facts(task: Task) -> TaskFacts:
         difficulty=task.difficulty,
         references=dict(task.references),
         notes=tuple(task.notes),
+        window=task.window if isinstance(task, Stream) and not task.real_data else None,
     )
 
 

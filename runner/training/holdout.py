@@ -52,7 +52,10 @@ def generator(split: Split, *keys: int) -> np.random.Generator:
 def draw(task: Task, rng: np.random.Generator, size: int) -> Batch:
     batch = check_batch(task, task.sample(rng, size))
     if batch.size != size:
-        raise InputError(f"{type(task).__name__}: asked for {size} examples, it gave {batch.size}")
+        raise InputError(
+            f"asked for {size} examples, the task gave arrays of shape {batch.scored.shape}: put"
+            " time first and the batch second"
+        )
     return batch
 
 

@@ -19,7 +19,8 @@ from runner.compiler.machine import denormals_flushed, host
 from runner.network import build
 from runner.settings import Settings
 from runner.training.engines import choose
-from runner.training.evaluation import Predictor, held_out
+from runner.training.evaluation import Predictor
+from runner.training.holdout import held_out
 
 pytestmark = pytest.mark.usefixtures("one_core")
 

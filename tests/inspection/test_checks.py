@@ -32,10 +32,6 @@ class BatchFirst(First):
         return Batch(*(array.T for array in list(vars(super().sample(rng, size)).values())[:3]))
 
 
-class BareSize(First):
-    inputs = 4
-
-
 class OwnGenerator(First):
     calls = 0
 
@@ -86,7 +82,6 @@ def failures(checked):
     ("task", "check", "advice"),
     [
         (BatchFirst, "shapes", "put time first"),
-        (BareSize, "shapes", "Symbols(n) or Reals(n)"),
         (OwnGenerator, "repeatability", "draw from the `rng`"),
         (OneKeyPerBatch, "independence", "draw one for each"),
         (NextToken, "causality", "set reveals_targets"),

@@ -106,10 +106,13 @@ def test_learn_state_does_not_replace_a_cells_own_first_state():
         build(Architecture(Oscillator, {}, Options(learn_state=True)), RECALL)
 
 
-def test_a_cell_that_changes_its_last_output_in_place_is_refused():
-    class Accumulating(nn.RNNCell):
-        def forward(self, x, h):
-            return super().forward(x) if h is None else h.add_(1)
+@pytest.mark.parametrize("part", [0, 1])
+def test_a_cell_that_changes_its_state_in_place_is_refused(part):
+    class Accumulating(nn.LSTMCell):
+        def forward(self, x, state):
+            if state is not None:
+                state[part].add_(1)
+            return super().forward(x, state)
 
     with pytest.raises(InputError, match="in place"):
         build(Architecture(Accumulating), RECALL)

@@ -141,9 +141,10 @@ def test_bad_input_names_its_cause(load, spec, message):
         ("\nimport missing_library", r"missing_library.*\(broken.py, line 2\)"),
         ("raise SystemExit(3)", "SystemExit"),
         (TASK.replace("baseline, ", "other, "), "must set self.baseline"),
+        (TASK.replace("Symbols(2)", "2"), r"Symbols\(n\) or Reals\(n\)"),
         (TASK.replace("def sample", "def other"), "abstract.*sample"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_broken_plugin_gets_one_line(source, message):
     Path("broken.py").write_text(source)

@@ -75,8 +75,8 @@ def test_a_changed_data_file_is_refused(folder, capsys):
 
 
 def test_weights_are_refused_once_the_code_reads_the_file_differently(folder, capsys, monkeypatch):
-    numbers = table._numbers
-    monkeypatch.setattr(table, "_numbers", lambda *given: numbers(*given)[::-1])
+    numbers = table.read_numbers
+    monkeypatch.setattr(table, "read_numbers", lambda *given: numbers(*given)[::-1])
     assert status(["forecast", str(folder)]) == 2
     assert "code has changed" in capsys.readouterr().err
 

@@ -10,6 +10,7 @@ from runner.report.verdicts import Evidence, judge
 from tests.report.invented import ACCURACY, REAL, curves, diverged, run, seeds, unscored
 
 FALLING = (8, 7, 6, 5, 4, 4, 3, 3)
+STREAM = replace(ACCURACY, window=16)
 BEYOND = {"accuracy_by_length": {50: 0.5}}
 
 
@@ -30,6 +31,8 @@ def sentence(runs, **series):
         (seeds(0.5), {"after": 0.8, "lags": 100}, "No clear cause"),
         (seeds(0.5, truncate="carry[window=20]"), {}, "cut by design: carry[window=20] stops"),
         (seeds(0.5, truncate="carry[window=21]"), {}, "No clear cause"),
+        (seeds(0.5, facts=STREAM), {}, "cut by design: carry[window=16] stops it short of the 20"),
+        (seeds(0.5, facts=STREAM, truncate="carry[window=21]"), {}, "No clear cause"),
         (seeds(0.5), {"validation_losses": FALLING, "after": 0.5}, "loss fell by 25% in the last"),
         (seeds(0.5), {"validation_losses": FALLING[::-1]}, "No clear cause"),
         (seeds(0.5, train=1.0), {}, "Fits training but not test: 100% against 50.0%."),

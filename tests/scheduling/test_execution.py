@@ -8,8 +8,7 @@ import pytest
 from runner import InputError, plugins
 from runner.cli import status
 from runner.network import build
-from runner.scheduling import execute
-from runner.scheduling.execution import preview
+from runner.scheduling.execution import execute_each, preview
 from runner.settings import Settings
 from runner.store import FILE_NAME, Store
 from runner.training import train
@@ -37,9 +36,14 @@ def test_sweeps_accumulate_and_train_only_what_is_missing(lab, capsys):
     assert capsys.readouterr().err.count("Shift has read its file.") == 1
     lab.trap(1, "raise RuntimeError('trained again')")
     assert lab.run(steps=12, optimizer="Adam[l2=0]", seeds=3)[:2] == first
-    both = execute(lab.sweep(seeds=1), lab.sweep(seeds=1, clip=[0, 1]))
-    assert [record.clip for record in both] == [1, 0]
-    assert len(lab.stored()) == 4
+
+
+def test_sweeps_that_share_a_run_each_get_it_and_it_is_trained_once(lab):
+    sweeps = [lab.sweep(seeds=1, clip=clips) for clips in ([1], [0, 1], [2])]
+    each = execute_each(sweeps)
+    assert [[record.clip for record in records] for records in each] == [[1], [0, 1], [2]]
+    assert each[0][0] == each[1][1]
+    assert kept(lab) == 3
 
 
 @pytest.mark.parametrize("name", ["shift.txt", "tasks.py"])

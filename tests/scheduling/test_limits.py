@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from runner import InputError
-from runner.scheduling import limits, method
+from runner.scheduling import estimates, machine, method
 
 
 @pytest.mark.parametrize(
@@ -19,15 +19,15 @@ from runner.scheduling import limits, method
     ids=["cgroup v2", "cgroup v1"],
 )
 def test_a_containers_quota_limits_workers_and_runs(tmp_path, monkeypatch, files):
-    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
     for name, value in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(f"{value}\n")
-    assert limits.usable_cores() == 1
-    assert limits.fitting_workers(2**29, running=8) == 2
-    limits.require_memory("small", limits.Footprint(10**6, 100, 100, 32))
+    assert machine.usable_cores() == 1
+    assert machine.fitting_workers(2**29, running=8) == 2
+    estimates.require_memory("small", estimates.Footprint(10**6, 100, 100, 32))
     with pytest.raises(InputError, match=r"may use 1\.0"):
-        limits.require_memory("large", limits.Footprint(10**8, 100, 100, 32))
+        estimates.require_memory("large", estimates.Footprint(10**8, 100, 100, 32))
 
 
 def test_the_training_method_follows_the_training_code_and_not_the_report(tmp_path, monkeypatch):

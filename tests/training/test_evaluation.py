@@ -7,7 +7,8 @@ from small_tasks import Fixed
 
 from runner import Batch, Reals, Symbols
 from runner.plugins import load_task
-from runner.training.evaluation import Predictor, facts, held_out
+from runner.training.evaluation import Predictor, facts
+from runner.training.holdout import held_out
 
 
 def scores(task, batches, answer):

@@ -8,7 +8,7 @@ from torch import nn
 from runner.plugins import load_architecture, load_task
 from runner.settings import Architecture, Optimizer, Options, Settings, Truncation
 from runner.training import restore, run, train
-from runner.training.evaluation import held_out
+from runner.training.holdout import held_out
 
 ENGINES = ["compiled", "torch"]
 RECALL = load_task("recall[delay=3]")

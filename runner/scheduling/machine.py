@@ -1,0 +1,87 @@
+"""This machine: its description, its devices, and the cores and memory that it lets us use."""
+
+import math
+import os
+import platform
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+from runner.contracts.errors import InputError
+
+WORKER_BYTES = 400 * 2**20
+"""An idle worker, with torch and LLVM loaded."""
+
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+def description() -> dict[str, str]:
+    from llvmlite import binding
+
+    libraries = {name: version(name) for name in ("recurbench", "torch", "numpy", "llvmlite")}
+    processor = f"{platform.machine()} {binding.get_host_cpu_name()}"
+    system = {"Python": platform.python_version(), "system": platform.system(), "CPU": processor}
+    return libraries | system
+
+
+def require_device(name: str) -> None:
+    import torch
+
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise InputError(f"{name!r} is not a torch device, such as cpu, cuda or cuda:1.") from None
+    if device.type == "cpu":
+        return
+    present = torch.accelerator.current_accelerator(check_available=True)
+    count = torch.accelerator.device_count() if present and present.type == device.type else 0
+    if (device.index or 0) >= count:
+        raise InputError(
+            f"--device {name}: torch finds {count or 'no'} such GPU on {platform.node()}. "
+            "Leave --device out to train on the CPU."
+        )
+
+
+def usable_cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)
+    cores = len(allowed(0)) if allowed else os.cpu_count() or 1
+    quotas = _settings("cpu.max") + [
+        quota + period
+        for quota, period in zip(
+            _settings("cpu/cpu.cfs_quota_us"), _settings("cpu/cpu.cfs_period_us"), strict=False
+        )
+    ]
+    shares = [int(quota) / int(period) for quota, period in quotas if quota.isdigit()]
+    return math.ceil(min([cores, *shares]))
+
+
+def usable_memory() -> float:
+    return min(psutil.virtual_memory().total, _group_memory())
+
+
+def fitting_workers(each: int, running: int) -> int:
+    """How many workers of `each` bytes fit, given that `running` idle ones are there already."""
+    free = min(psutil.virtual_memory().available + running * WORKER_BYTES, _group_memory())
+    return max(1, int(free // each))
+
+
+def _group_memory() -> float:
+    values = _settings("memory.max") + _settings("memory/memory.limit_in_bytes")
+    return min((int(value) for (value,) in values if value.isdigit()), default=math.inf)
+
+
+def _settings(name: str) -> list[list[str]]:
+    """A Linux control group setting, such as containers and Slurm make, at each level above us."""
+    controller, file = Path(name).parent, Path(name).name
+    groups = {Path()}
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            group = Path(line.split(":", 2)[2].lstrip("/"))
+            groups |= {group, *group.parents}
+    values = []
+    for group in sorted(groups):
+        with suppress(OSError):
+            values.append((_CGROUPS / controller / group / file).read_text().split())
+    return values

@@ -1,0 +1,82 @@
+"""The far end of a worker: the loop that its process runs."""
+
+import faulthandler
+import importlib
+import os
+import pickle
+import queue
+import shutil
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from runner.contracts.errors import InputError
+from runner.scheduling.worker import Reply, Request, kill_descendants, send
+
+_last_words = 2
+"""In a worker: the file descriptor that gets its stack when it crashes or runs out of time."""
+
+
+def serve(log: str, depot: str, preload: str) -> None:
+    """Answer requests. A plug-in's prints go to standard error, and its input is empty."""
+    source, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
+
+    def leave() -> None:
+        kill_descendants(os.getpid())
+        shutil.rmtree(depot, ignore_errors=True)
+        os._exit(1)
+
+    def listen() -> None:
+        """The pipe closes when the coordinator ends, however it ends."""
+        try:
+            while True:
+                requests.put(pickle.load(source))
+        except (EOFError, pickle.UnpicklingError):
+            leave()
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+
+    def answer(reply: Reply) -> None:
+        try:
+            send(replies, reply)
+        except OSError:
+            leave()
+
+    global _last_words
+    _last_words = os.open(log, os.O_WRONLY | os.O_CREAT)
+    faulthandler.enable(_last_words)
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        if preload:
+            importlib.import_module(preload)
+        while True:
+            answer(_carry_out(requests.get(), answer))
+    finally:  # a fault of ours: the thread that listens would block an orderly exit
+        traceback.print_exc()
+        os._exit(1)
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """In a worker: end it if the block takes longer. The timer needs no GIL, so it always fires."""
+    if seconds:
+        faulthandler.dump_traceback_later(seconds, file=_last_words, exit=True)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _carry_out(request: Request, answer: Callable[[Reply], None]) -> Reply:
+    extra = {"tell": lambda state: answer(Reply("checkpoint", state))} if request.tells else {}
+    try:
+        return Reply("done", request.function(*request.arguments, **extra))
+    except InputError as error:
+        return Reply("refused", str(error))
