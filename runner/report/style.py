@@ -12,6 +12,7 @@ save(draw(labels), folder / "name")
 """
 
 import io
+import logging
 import math
 import textwrap
 import warnings
@@ -25,6 +26,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
@@ -43,10 +45,20 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#332288", "#5
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*")
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)))
 
+# DejaVu comes with matplotlib. The others are systems' own, for Chinese, Japanese and Korean.
+FONTS = (
+    "DejaVu Sans",
+    *("Noto Sans CJK JP", "WenQuanYi Micro Hei"),
+    *("Hiragino Sans", "Arial Unicode MS"),
+    *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic"),
+)
+# Some of them have no bold, which matplotlib would report even where it uses none of their glyphs.
+logging.getLogger("matplotlib.font_manager").addFilter(lambda log: "weight" not in str(log.msg))
+
 _SETTINGS: Any = {
     "text.parse_math": False,  # names are the user's text, dollar signs and all
     "text.usetex": False,
-    "font.family": "DejaVu Sans",
+    "font.family": sorted(set(FONTS) & set(get_font_names()), key=FONTS.index),
     "font.size": 9,
     "text.color": INK,
     "figure.dpi": 150,

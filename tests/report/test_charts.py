@@ -5,6 +5,7 @@ from dataclasses import replace
 import matplotlib as mpl
 import numpy as np
 import pytest
+from matplotlib.font_manager import get_font_names
 from matplotlib.text import Text
 
 from runner.records import Curves, Example
@@ -37,6 +38,12 @@ def charts(folder, runs, singles=1):
 
 def marked(axes):
     return [line for line in axes.lines if line.get_marker() != "None"]
+
+
+@pytest.mark.skipif(not set(style.FONTS[1:]) & set(get_font_names()), reason="no CJK font")
+def test_chinese_names_are_drawn_as_themselves_and_not_as_boxes():
+    titled = style.styled(lambda title: style.panels(title)[0].encode())
+    assert titled("气温") != titled("风速")
 
 
 def test_twenty_architectures_all_look_different():
