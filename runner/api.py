@@ -6,6 +6,7 @@ from typing import Any
 from runner.report import write_report
 from runner.report.frame import Results, frame
 from runner.scheduling import Sweep, execute
+from runner.settings import DEFAULT_FOLDER
 
 
 def sweep(
@@ -32,6 +33,6 @@ def sweep(
     return frame(asked.out, records)
 
 
-def load(folder: Path | str = Sweep.model_fields["out"].default) -> Results:
+def load(folder: Path | str = DEFAULT_FOLDER) -> Results:
     """All the current runs of a results folder as a DataFrame, a row each."""
     return frame(folder)

@@ -87,6 +87,8 @@ class Outcome:
     clipped_share: float | None = None
     epoch_steps: int | None = None
     """Updates per epoch, where training has epochs."""
+    reads_back: bool = False
+    """Whether the answer is read from a backward cell that has just seen the first step."""
 
 
 @dataclass(frozen=True)
@@ -164,3 +166,5 @@ class Record:
     device: str
     facts: TaskFacts
     outcome: Outcome
+    params: int | None = None
+    """The size that its width was chosen for."""

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+DEFAULT_FOLDER = Path("results/default")
 
 Share: TypeAlias = Annotated[float, Field(ge=0, lt=1)]
 EngineChoice: TypeAlias = Literal["auto", "compiled", "torch"]

@@ -41,6 +41,7 @@ class Rung:
     """Test accuracy, seed by seed."""
     solved: bool
     """By most of the budget's seeds."""
+    held_out: bool = True
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,17 @@ class Limit:
     parameters: int | None
     reason: str | None = None
     """Why it failed."""
+    skips_the_delay: bool = False
 
     @property
     def level(self) -> int | None:
         """The hardest level solved; None if not even the first was."""
         return max((rung.level for rung in self.rungs if rung.solved), default=None)
+
+    @property
+    def held_out(self) -> bool:
+        """Whether `level` was tested on inputs that training never had."""
+        return all(rung.held_out for rung in self.rungs if rung.level == self.level)
 
     @property
     def open_ended(self) -> bool:

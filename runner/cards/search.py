@@ -85,7 +85,9 @@ def _climb(
     elif improving(pair):
         ending = "still improving"
     reason = failures[0] if ending == "failed" else None
-    limit = Limit(capability.name, tuple(rungs), ending, pair.parameters, reason)
+    limit = Limit(
+        capability.name, tuple(rungs), ending, pair.parameters, reason, pair.skips_the_delay
+    )
     return limit, pair
 
 
@@ -114,7 +116,7 @@ def _fits_training(run: Record) -> bool:
 
 
 def _rung(level: int, pair: Pair, budget: Budget) -> Rung:
-    return Rung(level, pair.lr, _rounded(pair.scores), _solved(pair, budget))
+    return Rung(level, pair.lr, _rounded(pair.scores), _solved(pair, budget), pair.facts.held_out)
 
 
 def _by_length(pair: Pair, lengths: Sequence[int], budget: Budget) -> list[Rung]:

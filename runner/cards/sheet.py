@@ -7,11 +7,12 @@ from functools import cached_property
 from runner.cards.capabilities import Capability
 from runner.cards.card import Card, Limit
 from runner.report.summary import grouped
-from runner.report.wording import NOTHING, gist
+from runner.report.wording import NOT_HELD_OUT, NOTHING, SKIPS_THE_DELAY, gist
 from runner.scheduling.planning import SIZE_TOLERANCE
 from runner.words import listed, plural
 
 TITLE = "Report card"
+MARKS = {"°": NOT_HELD_OUT, "‡": SKIPS_THE_DELAY}
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Sheet:
             "≥ At least: the ladder ran out, or the next level was still being learned."
             " 0: not even the easiest level."
         ]
+        table = "".join(cell for row in self.rows for cell in row[1:])
+        lines += [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in table]
         if self.own_initialisation:
             lines.append(
                 "† Has its own initialisation, which can decide a ranking. The built-ins have the"
@@ -106,7 +109,8 @@ def figure(limit: Limit | None) -> str:
         return NOTHING
     if limit.level is None and limit.ending == "failed":
         return "failed"
-    return f"{'≥ ' * limit.open_ended}{limit.level or 0}"
+    marks = "°" * (not limit.held_out) + "‡" * limit.skips_the_delay
+    return f"{'≥ ' * limit.open_ended}{limit.level or 0}{marks}"
 
 
 def _phrase(capability: Capability, limit: Limit) -> str:
@@ -114,4 +118,5 @@ def _phrase(capability: Capability, limit: Limit) -> str:
         verdicts = {"failed": "{} failed to run", "still improving": "no {} yet (still improving)"}
         return verdicts.get(limit.ending, "no {}").format(capability.name)
     amount = f"{'at least ' * limit.open_ended}{limit.level}"
-    return capability.can.format(amount, "s" * (limit.level != 1))
+    caveat = " (not held out)" * (not limit.held_out) + " (backwards)" * limit.skips_the_delay
+    return capability.can.format(amount, "s" * (limit.level != 1)) + caveat

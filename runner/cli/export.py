@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from runner.settings import DEFAULT_FOLDER
+
 
 def export(
-    folder: Path = Path("results/default"),
+    folder: Path = DEFAULT_FOLDER,
     /,
     *,
     format: Literal["json", "csv", "markdown", "latex"] = "json",

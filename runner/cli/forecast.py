@@ -7,9 +7,11 @@ from typing import Annotated
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from runner.settings import DEFAULT_FOLDER
+
 
 def forecast(
-    folder: Path = Path("results/default"),
+    folder: Path = DEFAULT_FOLDER,
     /,
     *,
     rows: Annotated[int | None, Parameter(validator=Number(gte=1, lte=10_000))] = None,

@@ -7,9 +7,11 @@ from typing import Annotated
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from runner.settings import DEFAULT_FOLDER
+
 
 def generate(
-    folder: Path = Path("results/default"),
+    folder: Path = DEFAULT_FOLDER,
     /,
     *,
     prompt: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,

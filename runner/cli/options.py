@@ -1,11 +1,12 @@
 """Options that several commands take."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from cyclopts import Parameter
 
 from runner.report import Format
+from runner.settings import EngineChoice
 
 Formats: TypeAlias = Annotated[tuple[Format, ...], Parameter(negative="")]
 
@@ -29,7 +30,7 @@ class Computing:
         Seconds after which a run counts as failed.
     """
 
-    engine: Literal["auto", "compiled", "torch"] | None = None
+    engine: EngineChoice | None = None
     device: str | None = None
     workers: int | None = None
     scheduler: str | None = None

@@ -8,10 +8,11 @@ from cyclopts import Parameter
 
 from runner.cli.options import Formats
 from runner.report import write_report
+from runner.settings import DEFAULT_FOLDER
 
 
 def report(
-    folder: Path = Path("results/default"),
+    folder: Path = DEFAULT_FOLDER,
     /,
     *,
     format: Formats = ("png",),

@@ -110,7 +110,7 @@ def repeatability(trial: Trial) -> str:
     network, batch = trial.network().eval(), trial.batch()
     require(
         all(map(torch.equal, network.parameters(), trial.network().parameters())),
-        "one seed gave different weights: draw them with torch, not with numpy or random",
+        "one seed gave different weights: draw them with torch, not from a generator of your own",
     )
     first = _run(network, batch)
     _run(network, trial.batch(1))

@@ -1,7 +1,10 @@
 """An architecture and a task → a network, or the reason why not."""
 
 import inspect
+import random
 from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -37,8 +40,7 @@ def not_applicable(
 
 def build(architecture: Architecture, task: Task, seed: int = 0) -> Network:
     """A new network, whose weights depend on the seed alone."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with _seeded(seed):
         return _Builder(architecture, task).build()
 
 
@@ -68,6 +70,21 @@ def sized(architecture: Architecture, task: Task, parameters: int) -> Architectu
         top *= 2
     bisect_left(range(top + 1), parameters, lo=1, key=size_from)
     return at(min(sorted(sizes), key=lambda width: abs(sizes[width] - parameters)))
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Every global generator that a constructor may draw from; then all as they were."""
+    numpys, pythons = np.random.get_state(), random.getstate()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            np.random.seed(seed)  # noqa: NPY002
+            random.seed(seed)
+            yield
+    finally:
+        np.random.set_state(numpys)  # noqa: NPY002
+        random.setstate(pythons)
 
 
 class _Builder:
@@ -171,7 +188,9 @@ def _try_second_step(recurrence: Recurrence, x: Tensor, state: Any, feedback: li
                 " state alone, not (output, state), and define `initial_state` if it has more parts"
             )
     # States are kept for every step, so one that is changed later would be a wrong result.
-    tensors = [leaf for leaf in pytree.tree_leaves((x, state)) if isinstance(leaf, Tensor)]
+    tensors = [
+        leaf for leaf in pytree.tree_leaves((x, state, feedback)) if isinstance(leaf, Tensor)
+    ]
     versions = [tensor._version for tensor in tensors]
     with torch.no_grad():
         recurrence(x, state, *feedback)

@@ -15,6 +15,7 @@ from runner.records import Record
 from runner.report import wording
 from runner.report.names import matches, printable
 from runner.report.summary import Pair, by_task, score, summarise, validation_merit
+from runner.settings import DEFAULT_FOLDER
 from runner.store import Store
 from runner.training import restore
 from runner.training.evaluation import Predictor
@@ -41,7 +42,7 @@ def best_model(
     if folder.is_file():
         raise InputError(
             f"{command} takes a folder of results, and {folder} is a file. "
-            f"Train on it first: {_training(command, folder, Path('results/default'))}"
+            f"Train on it first: {_training(command, folder, DEFAULT_FOLDER)}"
         )
     with Store.open(folder) as store:
 
@@ -58,7 +59,8 @@ def best_model(
                 f"Train one: {_training(command, example, folder)}"
             )
         rivals = _of_task(tasks, task, folder)
-        allowed = [p for p in rivals if not architecture or matches(architecture, p.architecture)]
+        names = _meant(architecture, [pair.architecture for pair in rivals])
+        allowed = [pair for pair in rivals if pair.architecture in names]
         if not allowed:
             trained = ", ".join(pair.label for pair in rivals)
             raise InputError(f"{folder} has no trained {architecture}, only {trained}.")
@@ -112,9 +114,18 @@ def _best(pair: Pair) -> Record:
 
 
 def _of_task(tasks: dict[str, list[Pair]], wanted: str | None, folder: Path) -> list[Pair]:
-    found = [group for group in tasks.values() if not wanted or matches(wanted, group[0].task)]
+    names = _meant(wanted, [group[0].task for group in tasks.values()])
+    found = [group for group in tasks.values() if group[0].task in names]
     if len(found) == 1:
         return found[0]
     cause = "several tasks that fit" if found else f"no {wanted} that fits"
     choices = " or ".join(f'-t "{label}"' for label in tasks)
     raise InputError(f"{folder} has {cause}. Choose with {choices}.")
+
+
+def _meant(pattern: str | None, stored: list[str]) -> list[str]:
+    """The stored specs that a pattern spells out or, if there are none, those that it fits."""
+    if not pattern:
+        return stored
+    fitting = [spec for spec in stored if matches(pattern, spec)]
+    return [spec for spec in fitting if matches(pattern, spec, exactly=True)] or fitting

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from statistics import median_low
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from runner.records import Record
 from runner.report import wording
@@ -53,11 +55,16 @@ def compare(first: Pair, second: Pair, merit: Merit = by_score) -> Comparison:
 def _compare_ranks(ours: tuple[int, ...], theirs: tuple[int, ...]) -> Comparison:
     if set(ours + theirs) == {0}:
         return Comparison(0.5, tie=True)
-    from scipy.stats import mannwhitneyu  # slow to import
+    from scipy.stats import PermutationMethod, mannwhitneyu  # slow to import
 
-    # The normal approximation would let three seeds beat three.
-    few = len(ours) + len(theirs) <= 40
-    test = mannwhitneyu(ours, theirs, method="exact" if few else "asymptotic")
+    # The normal approximation would let three seeds beat three, and "exact" knows of no draws.
+    pooled = ours + theirs
+    method: Any = "exact"
+    if len(pooled) > 40:
+        method = "asymptotic"
+    elif len(set(pooled)) < len(pooled) and min(len(ours), len(theirs)) > 1:
+        method = PermutationMethod(4000, rng=np.random.default_rng(0))
+    test = mannwhitneyu(ours, theirs, method=method)
     return Comparison(float(test.statistic) / (len(ours) * len(theirs)), bool(test.pvalue >= LEVEL))
 
 

@@ -43,12 +43,13 @@ def name_records(runs: Sequence[Record]) -> list[tuple[str, str]]:
     return [(printable(run.task), printable(row(run))) for run in runs]
 
 
-def matches(pattern: str, stored: str) -> bool:
-    """Whether a stored spec has the name, and all the parameters, that `pattern` gives."""
+def matches(pattern: str, stored: str, *, exactly: bool = False) -> bool:
+    """Whether a stored spec has the name and the parameters of `pattern`; `exactly`, no others."""
     spec = specs.parse(stored)
     return any(
         wanted.name in (spec.name, spec.name.rpartition(":")[0])  # a file stands for its class
         and all(spec.parameters.get(key) == value for key, value in wanted.parameters.items())
+        and not (exactly and spec.parameters.keys() - wanted.parameters.keys())
         for wanted in specs.expand(pattern)
     )
 
@@ -84,6 +85,7 @@ def _shorten(runs: Sequence[Record]) -> dict[str, str]:
     family = {text: without(text, ["hidden"]) for text in texts}
     pairs = {(run.task, run.architecture) for run in runs}
     one_width_per_task = len({(task, family[text]) for task, text in pairs}) == len(pairs)
-    if one_width_per_task and len(set(family.values())) < len(texts):
+    fitted = all(run.params and run.params == runs[0].params for run in runs)
+    if fitted and one_width_per_task and len(set(family.values())) < len(texts):
         dropped.add("hidden")
     return {text: without(text, dropped) for text in texts}

@@ -111,6 +111,12 @@ class Pair:
         return (self.scored or self.runs)[0].outcome.parameters
 
     @property
+    def skips_the_delay(self) -> bool:
+        """Whether reading backwards spares it the memory that the task is meant to need."""
+        reads_back = any(run.outcome.reads_back for run in self.scored)
+        return reads_back and self.facts.capability == "memory span"
+
+    @property
     def status(self) -> Status:
         """The best that became of any seed."""
         order: tuple[Status, ...] = ("ok", "diverged", "failed", "not_applicable")
@@ -154,7 +160,9 @@ def select_rate(runs: Iterable[Record]) -> float:
 
 def validation_merit(runs: Sequence[Record]) -> tuple[float, float]:
     """Higher is better: the mean validation score, and then the lower mean loss."""
-    if not runs:
+    # On real data the baseline is the test split's, which says nothing of validation.
+    unknown = (run.outcome.status == "diverged" and run.facts.threshold is None for run in runs)
+    if not runs or any(unknown):
         return -math.inf, -math.inf
     scores = [run.facts.sign * score(run, run.outcome.validation) for run in runs]
     losses = [run.outcome.validation.loss for run in runs]

@@ -90,9 +90,11 @@ def _diverged(evidence: Evidence) -> Verdict | None:
 
 def _does_not_generalise(evidence: Evidence) -> Verdict | None:
     pair, facts = evidence.pair, evidence.pair.facts
+    if facts.threshold is None:  # the splits of real data differ in difficulty, whatever the model
+        return None
     train, test = median(score(run, run.outcome.train) for run in pair.scored), median(pair.scores)
     fit = progress(facts, train)
-    if fit < (GAP if facts.threshold is None else 0.9) or fit - progress(facts, test) < GAP:
+    if fit < 0.9 or fit - progress(facts, test) < GAP:
         return None
     longer = any(run.outcome.accuracy_by_length for run in pair.scored)
     scores = f"{wording.with_unit(facts, train)} against {wording.with_unit(facts, test)}"

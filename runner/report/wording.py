@@ -9,6 +9,7 @@ from runner.report.summary import Pair, score, validation_merit
 NOTHING = "–"
 METRICS = {"accuracy": "accuracy (%)", "mse": "MSE", "loss": "loss", "perplexity": "perplexity"}
 NOT_HELD_OUT = "Not held out: the task has so few inputs that the test inputs occur in training."
+SKIPS_THE_DELAY = "No feat of memory: its backward cell reads the first step last."
 
 
 def figure(facts: TaskFacts, value: float | None) -> str:
@@ -114,7 +115,8 @@ def gist(reason: str | None) -> str:
 def caveats(pairs: Sequence[Pair]) -> list[str]:
     """What a reader of one task's scores must know."""
     facts = task_facts(pairs)
-    return [*facts.notes, *[NOT_HELD_OUT] * (not facts.held_out)]
+    backwards = [f"{pair.label}: {SKIPS_THE_DELAY}" for pair in pairs if pair.skips_the_delay]
+    return [*facts.notes, *[NOT_HELD_OUT] * (not facts.held_out), *backwards]
 
 
 def task_facts(pairs: Sequence[Pair]) -> TaskFacts:

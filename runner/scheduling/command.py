@@ -1,7 +1,7 @@
 """What `recurbench run` does with a sweep."""
 
 from runner.scheduling.execution import execute, preview
-from runner.scheduling.progress import say
+from runner.scheduling.progress import conclude, say
 from runner.scheduling.sweep import Sweep
 
 
@@ -22,9 +22,7 @@ class Command(Sweep):
         print_summary(records)
         if self.report:
             say(f"Report: {write_report(self.out)}")
-        if failed := sum(record.outcome.status == "failed" for record in records):
-            say(f"{failed:,} of {len(records):,} runs failed. The same command tries them again.")
-        return 1 if failed else 0
+        return conclude(records)
 
     def _list(self) -> None:
         runs = preview(self)

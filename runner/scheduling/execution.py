@@ -14,6 +14,7 @@ from runner.scheduling.sweep import Sweep
 from runner.scheduling.variants import count_runs
 from runner.scheduling.worker import Request
 from runner.store import Store, Writer
+from runner.words import plural
 
 EARLY_WORKERS = 4
 """How many workers start before it is known that there is work for them."""
@@ -92,7 +93,13 @@ def _train(runs: list[Run], plan: Plan, sweep: Sweep, pool: LocalPool, writer: W
             slots = stack.enter_context(Cluster(sweep.scheduler, plan.sources)).slots
         else:
             slots = pool.slots(_workers(real, sweep)).copy
+        current = writer.current()
         numbers = writer.begin((group.command for group in plan.groups), plan.sources)
+        if outdated := len(current - writer.current()):
+            say(
+                f"Outdated: {plural(outdated, 'stored run')}, from another version of a plug-in, a "
+                "data file or recurbench. They are kept, and left out of reports."
+            )
         progress = stack.enter_context(Progress(real))
         Dispatcher(runs, pool.code, writer, numbers).complete(slots, progress)
 

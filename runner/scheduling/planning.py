@@ -151,6 +151,7 @@ class _Planner:
                 memory=footprint.bytes + data_bytes(tried.plugin),
                 command=self.command,
                 timeout=self.sweep.timeout,
+                params=self.sweep.params,
             )
 
     def _sized(self, tried: _Tried, plugin: Plugin, wanted: int) -> Plugin:

@@ -7,7 +7,7 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from runner.records import Outcome
+from runner.records import Outcome, Record
 from runner.scheduling.runs import Run
 
 LOG_SECONDS = 30
@@ -18,6 +18,13 @@ _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft
 
 def say(message: str) -> None:
     _console.print(message)
+
+
+def conclude(records: Sequence[Record]) -> int:
+    """Say how many runs failed, if any did, and return the exit status."""
+    if failed := sum(record.outcome.status == "failed" for record in records):
+        say(f"{failed:,} of {len(records):,} runs failed. The same command tries them again.")
+    return int(failed > 0)
 
 
 class Progress:

@@ -31,6 +31,7 @@ class Group:
     memory: int
     command: str
     timeout: float | None
+    params: int | None
 
     @cached_property
     def digests(self) -> Mapping[str, str]:
@@ -80,6 +81,7 @@ class Run:
             device=settings.device,
             facts=group.facts,
             outcome=outcome,
+            params=group.params,
         )
 
     def __str__(self) -> str:

@@ -21,7 +21,7 @@ from pydantic import (
 from runner.contracts.errors import InputError
 from runner.plugins.faults import unknown
 from runner.scheduling import limits
-from runner.settings import EngineChoice
+from runner.settings import DEFAULT_FOLDER, EngineChoice
 from runner.specs import Spec
 
 _T = TypeVar("_T")
@@ -74,7 +74,7 @@ class Sweep(BaseModel):
     workers: PositiveInt | None = None
     scheduler: str | None = None
     timeout: PositiveFloat | None = Field(None, le=limits.MOST_SECONDS)
-    out: Path = Path("results/default")
+    out: Path = DEFAULT_FOLDER
     folder: Path | None = None
     """Where to look for the files in specs that the working folder does not have."""
 

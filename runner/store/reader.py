@@ -75,6 +75,10 @@ class Store:
         """The keys that need no training, whether or not they are current."""
         return {key for (key,) in self._rows("SELECT key FROM runs WHERE status != 'failed'")}
 
+    def current(self) -> set[str]:
+        """The keys of `records`."""
+        return {key for (key,) in self._rows(f"SELECT key FROM runs WHERE {_CURRENT}")}
+
     def unfinished(self) -> set[str]:
         """The keys that have a checkpoint."""
         return {key for (key,) in self._rows("SELECT key FROM checkpoints")}

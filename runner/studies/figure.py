@@ -10,6 +10,7 @@ from matplotlib.collections import FillBetweenPolyCollection
 from matplotlib.ticker import PercentFormatter
 
 from runner.contracts.task import Array
+from runner.plugins.faults import unknown
 from runner.records import TaskFacts
 from runner.report import style
 from runner.report.charts import marks
@@ -73,6 +74,8 @@ KINDS = (*SERIES, *ACROSS_TASKS, "rates", "seeds")
 
 @style.styled
 def draw(study: Study, results: Results) -> Chart:
+    for kind in {panel.draw for panel in study.panels} - set(KINDS):
+        raise unknown("There is no kind of panel", kind, KINDS)
     looks = style.looks(row for entries in results.values() for row in entries)
     plots = [
         (panel, {task: results[task] for task in tasks})

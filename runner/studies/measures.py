@@ -10,6 +10,7 @@ from runner.contracts.task import Array
 from runner.plugins import load_task
 from runner.records import Curves, Outcome, Record
 from runner.report import wording
+from runner.report.flow import relative
 from runner.report.summary import Pair, updates_to_solve
 from runner.store import Store
 
@@ -32,8 +33,8 @@ class Run:
     def flow(self, probe: int) -> Array:
         """The gradient by lag, relative to lag 0; probe 0 is before training and -1 after."""
         flow = self.curves.probes[probe].gradient_flow
-        with np.errstate(all="ignore"):
-            return np.asarray(flow / flow[0])
+        found = relative(flow)
+        return np.full_like(flow, np.nan) if found is None else found
 
     def by_epoch(self) -> Array:
         """The mean training loss of each whole epoch."""
@@ -111,7 +112,7 @@ MEASURES: Mapping[str, Measure] = {
     "grad_norm_max": Measure(
         "largest gradient", lambda run: run.outcome.grad_norm_max, if_diverged=_INF
     ),
-    "flow": Measure("first step's gradient", lambda run: run.flow(0)[-1]),
+    "flow": Measure("first step's gradient, untrained", lambda run: run.flow(0)[-1]),
     "trained_flow": Measure("the same, trained", lambda run: run.flow(-1)[-1]),
     "decay": Measure("factor per step", _decay),
     "parameters": Measure("parameters", lambda run: run.outcome.parameters),

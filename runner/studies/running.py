@@ -11,7 +11,7 @@ from runner.report import Format, write_report
 from runner.report.summary import summarise
 from runner.scheduling import Sweep
 from runner.scheduling.execution import execute_each
-from runner.scheduling.progress import say
+from runner.scheduling.progress import conclude, say
 from runner.store import Store, put_document
 from runner.studies import sheet
 from runner.studies.definition import Study
@@ -75,9 +75,7 @@ def conduct(request: Request, *, report: bool = True, formats: Sequence[Format] 
     if report:
         say(f"Figure: {', '.join(map(str, figures))}")
         say(f"Report: {write_report(request.out, formats)}")
-    if failed := sum(record.outcome.status == "failed" for record in records):
-        say(f"{failed:,} of {len(records):,} runs failed. The same command tries them again.")
-    return 1 if failed else 0
+    return conclude(records)
 
 
 def list_runs(request: Request) -> None:

@@ -119,7 +119,8 @@ class _Run:
         """Update until the budget is spent or the task is solved. Returns why it diverged."""
         progress, update = self.progress, self.updater.update
         losses, norms = progress.losses, progress.norms
-        probed = {round(share * VALIDATIONS) * self.interval for share in diagnostics.SHARES}
+        checks = self.budget / self.interval
+        probed = {round(share * checks) * self.interval for share in diagnostics.SHARES}
         since = saved = perf_counter()
         for piece in pieces:
             if not piece.scored:
@@ -193,6 +194,7 @@ class _Run:
             grad_norm_max=float(norms.max()) if len(norms) else None,
             clipped_share=float(np.mean(norms > (settings.clip or np.inf))) if len(norms) else None,
             epoch_steps=per_epoch,
+            reads_back=self.network.mixers[-1].summarise,
         )
         steps, scores, validation_losses = np.array(progress.validations).reshape(-1, 3).T
         curves = Curves(
@@ -218,7 +220,9 @@ class _Run:
         seen = seen_examples(task, self.settings, 4 * PART)
         score = test.of(self.facts.metric)
         solved = None if score is None else self.facts.is_solved(score)
-        solved_at, solved_seconds = (solved and self.progress.solved) or (None, None)
+        # Validation during training says nothing of the longer lengths on which a task is scored.
+        timed = solved and not task.scored_beyond and self.progress.solved
+        solved_at, solved_seconds = timed or (None, None)
         return replace(
             outcome,
             train=predictor.score(

@@ -40,6 +40,7 @@ def test_a_new_cell_is_set_beside_the_built_ins_and_a_repeat_trains_nothing(tmp_
     printed = capsys.readouterr().out
     assert "Budgets differ" in printed
     assert "mlp: no retrieval" in printed
+    assert "1 pair (not held out)" in " ".join(printed.split())
 
     records, document = stored("out")
     assert {run.architecture.partition("[")[0] for run in records} == {"my_cell.py:Leaky", "mlp"}

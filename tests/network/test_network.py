@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ from published_cells import MinimalGated, Oscillator
 from small_tasks import real_sequence
 from torch import nn
 
+from architectures.jordan import Jordan
 from runner import Batch, InputError, Reals
 from runner.network import build, check_batch, not_applicable, sized
 from runner.plugins import load_architecture, load_task
@@ -116,6 +119,28 @@ def test_a_cell_that_changes_its_state_in_place_is_refused(part):
 
     with pytest.raises(InputError, match="in place"):
         build(Architecture(Accumulating), RECALL)
+
+
+def test_a_cell_that_changes_the_networks_last_output_in_place_is_refused():
+    class Fading(Jordan):
+        def forward(self, x, state, y):
+            return super().forward(x, state, y.mul_(0.5))
+
+    with pytest.raises(InputError, match="in place"):
+        build(Architecture(Fading), RECALL)
+
+
+@pytest.mark.parametrize("draw", [np.random.random, random.random], ids=["numpy", "random"])
+def test_the_seed_decides_weights_from_any_global_generator(draw):
+    class Reservoir(nn.RNNCell):
+        def reset_parameters(self):
+            nn.init.constant_(self.weight_hh, draw())
+
+    def weight(seed):
+        return build(Architecture(Reservoir), RECALL, seed).recurrences[0].cell.weight_hh[0, 0]
+
+    assert weight(0) == weight(0) != weight(1)
+    assert (weight(0), draw()) != (weight(0), draw())  # the caller's numbers go on
 
 
 def test_dropout_has_an_effect_with_one_layer():

@@ -90,3 +90,12 @@ def test_a_data_file_in_place_of_the_folder_gets_a_command_that_works(
         advice = shlex.split(capsys.readouterr().err.partition("first: recurbench ")[2])
         assert status([*advice, "-a", "rnn", "--workers", "1", "--dry-run"]) == 0
     assert f"[file={name}" in capsys.readouterr().out
+
+
+def test_a_spec_that_is_spelled_out_wins_over_those_with_more_parameters(tmp_path):
+    options = {"seeds": 1, "lr": 0.01, "steps": 5, "out": tmp_path}
+    runner.sweep(["forecast", "forecast[horizon=3]"], ["mlp", "mlp[hidden=4]"], **options)
+    for task, ahead in [("forecast", 1), ("forecast[horizon=3]", 3)]:
+        for name in ("mlp", "mlp[hidden=4]"):
+            model = best_model(tmp_path, "forecast", task, name)
+            assert (model.task.windows.ahead, model.label) == (ahead, name)

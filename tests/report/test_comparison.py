@@ -3,6 +3,7 @@ import itertools
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import fisher_exact
 
 from runner.report import comparison
 from runner.report.comparison import by_updates, compare, foremost, median_run, standings
@@ -45,6 +46,14 @@ def test_the_probability_is_the_share_of_wins_and_a_winner_survives_every_shuffl
 def test_a_clean_sweep_wins_from_four_seeds_up(count, tie):
     result = compare(*rivals([0.9] * count, [0.2] * count))
     assert (result.probability, result.tie) == (1, tie)
+
+
+@pytest.mark.parametrize(
+    ("count", "solved"), [(20, 14), (20, 16), (10, 5), (10, 6), (5, 1), (5, 2)]
+)
+def test_seeds_that_solve_or_do_not_are_compared_as_by_fishers_test(count, solved):
+    result = compare(*rivals([1.0] * count, [1.0] * solved + [0.2] * (count - solved)))
+    assert result.tie == (fisher_exact([[count, 0], [solved, count - solved]]).pvalue >= 0.05)
 
 
 def test_the_last_decimals_of_solved_seeds_decide_nothing():

@@ -5,8 +5,9 @@ from runner.report.summary import summarise
 from tests.report.invented import run
 
 
-def labels(*pairs):
-    return [p.label for p in summarise(run(task=task, architecture=name) for task, name in pairs)]
+def labels(*pairs, **fields):
+    runs = [run(task=task, architecture=name, **fields) for task, name in pairs]
+    return [pair.label for pair in summarise(runs)]
 
 
 def test_what_all_architectures_share_is_left_out():
@@ -15,7 +16,11 @@ def test_what_all_architectures_share_is_left_out():
 
 
 def test_a_width_fitted_to_each_task_does_not_split_a_column():
-    assert labels(("a", "rnn[hidden=8]"), ("b", "rnn[hidden=9]")) == ["rnn", "rnn"]
+    assert labels(("a", "rnn[hidden=8]"), ("b", "rnn[hidden=9]"), params=99) == ["rnn", "rnn"]
+
+
+def test_a_width_that_the_user_chose_is_never_mistaken_for_another():
+    assert labels(("a", "rnn"), ("b", "rnn[hidden=9]")) == ["rnn", "rnn[hidden=9]"]
     assert labels(("a", "rnn[hidden=8]"), ("a", "rnn")) == ["rnn[hidden=8]", "rnn"]
     assert labels(("a", "rnn[hidden=8]"), ("a", "gru")) == ["rnn[hidden=8]", "gru"]
 

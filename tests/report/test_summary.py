@@ -20,6 +20,12 @@ def test_a_lower_error_is_the_better_one():
     assert (pair.lr, pair.solved) == (0.2, None)
 
 
+def test_on_real_data_a_diverged_rate_does_not_win_with_the_test_splits_baseline():
+    sound = run(3.8, validation=5.0, lr=0.1, facts=REAL)
+    [pair] = summarise([sound, diverged(lr=0.2, facts=REAL)])
+    assert pair.lr == 0.1
+
+
 def test_a_tie_goes_to_the_lower_loss_whatever_the_rounding():
     [pair] = summarise(seeds(0.1, 0.2, lr=0.1, loss=0.9) + seeds(0.15, 0.15, lr=0.2, loss=0.8))
     assert pair.lr == 0.2

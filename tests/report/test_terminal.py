@@ -88,3 +88,11 @@ def test_markup_and_control_characters_stay_text():
     assert "[bold]x:smile:" in text
     assert r"[/red]\x1b[2J" in text
     assert "\x1b" not in text
+
+
+def test_reading_backwards_does_not_pass_for_memory():
+    backwards = {"architecture": "birnn", "outcome": {"reads_back": True}}
+    recall = replace(ACCURACY, capability="memory span")
+    text = prose(seeds(1.0, facts=recall) + seeds(1.0, facts=recall, **backwards))
+    assert (text.count("No feat of memory"), text.count("birnn: No feat")) == (1, 1)
+    assert "No feat" not in prose(seeds(1.0, **backwards))

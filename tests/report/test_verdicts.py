@@ -41,6 +41,7 @@ def sentence(runs, **series):
         ([diverged(seed=2), *seeds(0.5, 0.5)], {}, "No clear cause"),
         (seeds(3.0, 3.0, 5.0, facts=REAL), {}, "Beats the baseline by 25.0%, in 2 of 3 seeds."),
         (seeds(4.5, facts=REAL), {}, "it does not beat the baseline."),
+        (seeds(4.0, train=1.0, facts=REAL), {}, "No clear cause"),
         ([unscored("failed", "KeyError: 3\n  File a.py")], {}, "Failed: KeyError: 3."),
         ([unscored("not_applicable", "it reads ahead")], {}, "Not applicable: it reads ahead."),
     ],

@@ -47,11 +47,13 @@ def test_sweeps_that_share_a_run_each_get_it_and_it_is_trained_once(lab):
 
 
 @pytest.mark.parametrize("name", ["shift.txt", "tasks.py"])
-def test_an_edit_outdates_every_run_of_that_file_until_it_is_undone(lab, name):
+def test_an_edit_outdates_every_run_of_that_file_until_it_is_undone(lab, name, capsys):
     original = Path(name).read_text()
     before = lab.run()
     Path(name).write_text(original + "\n")
+    assert "Outdated" not in capsys.readouterr().err
     after = lab.run(seeds=1)
+    assert "Outdated: 2 stored runs" in capsys.readouterr().err
     assert lab.stored() == after
     assert after[0].key != before[0].key
     Path(name).write_text(original)

@@ -188,7 +188,7 @@ def test_probing_leaves_training_and_its_random_numbers_alone(monkeypatch):
     architecture = Architecture(LSTM, {}, Options(hidden=6, dropout=0.3))
     settings = Settings(steps=30, engine="torch")
     curves = []
-    for shares in [(), (0.025, 0.05)]:
+    for shares in [(), (1 / 3, 2 / 3)]:
         monkeypatch.setattr(diagnostics, "SHARES", shares)
         curves.append(train(Recall(delay=3), architecture, settings).curves)
     assert [[probe.step for probe in each.probes] for each in curves] == [[0, 30], [0, 10, 20, 30]]

@@ -69,6 +69,22 @@ def test_a_run_stops_once_solved_unless_told_not_to_or_tested_further():
     assert max(chef.accuracy_by_length) > 21
 
 
+def test_fitting_the_training_lengths_is_not_timed_as_solving_longer_ones():
+    task, settings = load_task("parity[length=8,beyond=10]"), Settings(steps=800, lr=0.01)
+    result = train(task, load_architecture("gru[hidden=16]"), settings)
+    assert result.curves.validation_scores[-10] == 1
+    assert (result.outcome.solved, result.outcome.solved_at) == (True, None)
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "expected"),
+    [("recall", "birnn", True), ("recall", "rnn", False), ("reversal", "birnn", False)],
+)
+def test_a_run_says_when_its_answer_comes_from_the_backward_cells_end(task, name, expected):
+    result = train(load_task(task), load_architecture(name), Settings(steps=1, engine="torch"))
+    assert result.outcome.reads_back == expected
+
+
 def test_on_real_data_the_best_weights_on_validation_are_tested_and_stored():
     task, architecture = load_task("text"), load_architecture("rnn[hidden=32]")
     result = train(task, architecture, Settings(steps=300, lr=0.02, examples=200, batch=4))
