@@ -34,7 +34,14 @@ class TaskFacts:
     references: Mapping[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     window: int | None = None
-    """The truncation that a stream has by default, where the lag that it needs is known."""
+    """The truncation that a stream has by default."""
+    scored_beyond: bool = False
+    """Whether it is scored on longer strings than training validates on."""
+
+    @property
+    def needed(self) -> int | None:
+        """The longest lag that an answer depends on. For real data, nobody knows."""
+        return None if self.threshold is None else self.horizon
 
     @property
     def sign(self) -> int:

@@ -5,7 +5,7 @@
 
 A network reads a window of rows and gives each of the next values as a change from the last one, so
 a trend never takes it out of the range that it knows, and an output of 0 is the baseline: repeat
-the last value. The first 70% of the rows train, the next 15% validate and the last 15% test.
+the last value. The first 70% of the values train, the next 15% validate and the last 15% test.
 """
 
 from collections.abc import Iterator
@@ -160,8 +160,7 @@ class Forecast(Task):
         if len(known) < FEWEST_ROWS:
             raise InputError(f"{source} has {len(known)} values; forecasting needs {FEWEST_ROWS}.")
         first, self.last = int(known[0]), int(known[-1])
-        rows = table.present
-        validation, test = (int(rows[len(rows) * share // 100]) for share in (70, 85))
+        validation, test = (int(known[len(known) * share // 100]) for share in (70, 85))
         self.test_start = test
         length = window or min(32, max((validation - first) // 4, 1))
         self.origins = {
@@ -173,7 +172,7 @@ class Forecast(Task):
             if not len(origins):
                 raise InputError(
                     f"{source} has too few values in its {split} rows for window={length} and "
-                    f"horizon={horizon}. Lower them, or remove long stretches of empty rows."
+                    f"horizon={horizon}. Lower them."
                 )
 
         filled = pd.DataFrame(table.values).ffill().to_numpy()
@@ -197,7 +196,8 @@ class Forecast(Task):
         self.references = {f"the {season}-row seasonal naive": seasonal}
         [start] = table.timeline.written(table.timeline.times[[test]])
         self.notes = [
-            f"{table.note}; tested from {start}, where the baseline repeats the last value"
+            f"{table.note}; tested on the {np.sum(known >= test):,} values from {start}, where the "
+            "baseline repeats the last value"
         ]
 
     def sample(self, rng: np.random.Generator, size: int) -> Batch:

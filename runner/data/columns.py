@@ -7,6 +7,7 @@ from runner.contracts.task import Array
 from runner.data.layout import Layout, key
 from runner.data.numbers import Column, Decimal, evident_decimal, is_number, likely_marker
 from runner.data.reading import Reading
+from runner.data.sheet import Sheet
 from runner.data.stamps import Stamps, in_order
 
 
@@ -24,8 +25,7 @@ def time_columns(layout: Layout, how: Reading, taken: list[int]) -> list[int]:
     }
     if dated:
         hours = layout.having("clock") or [free[name] for name in ("hour", "hr") if name in free]
-        has_clock = any(":" in row[dated[0]] for row in layout.sample)
-        return dated + ([] if has_clock or layout.kinds[dated[0]] != "date" else hours[:1])
+        return dated + (hours[:1] if hours and _needs_clock(layout, dated[0]) else [])
     if "year" in free and "quarter" in free and "month" not in free:
         return [free["year"], free["quarter"]]
     if "year" in free:
@@ -33,6 +33,14 @@ def time_columns(layout: Layout, how: Reading, taken: list[int]) -> list[int]:
         return [free[name] for at, name in enumerate(parts) if set(parts[: at + 1]) <= set(free)]
     timely = [column for column in free.values() if layout.is_timely(column)]
     return (timely or layout.having("clock"))[:1]
+
+
+def _needs_clock(layout: Layout, column: int) -> bool:
+    """Whether days repeat. If not, a time beside them, such as that of sunrise, is mere data."""
+    if layout.kinds[column] != "date" or any(":" in row[column] for row in layout.sample):
+        return False
+    repeats = f"count(distinct {layout.sheet.cell(column)}) < count(*)"
+    return bool(layout.sheet.ask(repeats, layout.where)[0])
 
 
 def only_series(layout: Layout, taken: list[int]) -> int:
@@ -67,6 +75,21 @@ def read_times(layout: Layout, columns: list[int], rows: Array, how: Reading) ->
         cause = f"{name!r} is out of order here. Add time={columns[0] + 1} to sort by it"
         raise stamps.refuse(turn, cause)
     return times
+
+
+def count_rows(sheet: Sheet, rows: Array, how: Reading) -> Array:
+    """What stands for time without dates. A spreadsheet saves a lone empty cell as a blank line."""
+    if sheet.width > 1 or len(rows) < 2 or how.dates == "ignore":
+        return np.arange(1.0, len(rows) + 1)
+    apart = np.diff(sheet.lines_of(rows))
+    apart //= apart.min()  # some files are double-spaced
+    if apart.max() > 1 and how.unreadable == "refuse":
+        raise sheet.refuse(
+            rows[1 + np.argmax(apart > 1)],
+            "the blank line above may be a missing value. Add unreadable=missing if it is, or "
+            "dates=ignore to pass over blank lines.",
+        )
+    return np.append(1.0, apart).cumsum()
 
 
 def read_numbers(layout: Layout, index: int, rows: Array, how: Reading) -> Array:

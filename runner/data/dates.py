@@ -11,10 +11,12 @@ _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split())
 _FIELD = rf"0{{4}}|0{{1,2}}|{_MONTH}"
 _CLOCK = r"0{1,2}(?:(?::00){1,2}(?:[.,]0+)?|(?:\.00){2}|(?= ?[ap]m))(?: ?[ap]m)?"
 ZONE = r" ?(?:z|(?:utc|gmt)?[-+]00(?::?00)?|utc|gmt)"
+COMPACT = re.compile("(?:00){3,7}")
 MOMENT = re.compile(
     r"(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?P<date>(?:{_FIELD})(?:(?:st|nd|rd|th?)?(?:[-/.,] ?| |[年月년월] ?)(?:{_FIELD})){{1,2}}?"
-    r"(?:st|nd|rd|th|[日月일월.])?|0{8}|0{6}|0{4}[- ]?[qw]0{1,2}|q0[- /]?0{4})"
+    rf"(?:st|nd|rd|th|[日月일월.])?|{COMPACT.pattern}|"
+    r"0{4}[- ]?[qw]0{1,2}|q0[- /]?0{4})"
     rf"(?:(?P<between>t|,? )(?P<clock>{_CLOCK}|0{{1,2}}(?:\.00)?|0{{6}})(?P<zone>{ZONE})?)?",
     re.I,
 )
@@ -43,8 +45,8 @@ def pattern(cell_shape: str, order: str) -> str | None:
 
 
 def _date(text: str, order: str) -> str | None:
-    if text in ("0" * 8, "0" * 6):
-        return "%Y%m%d"[: len(text) - 2]
+    if COMPACT.fullmatch(text):
+        return "%Y%m%d%H%M%S"[: len(text) - 2]
     fields = re.findall(_FIELD, text, re.I)
     if "w" in text.lower():
         return re.sub("0+", "%V", text.replace("0000", "%G"))

@@ -1,7 +1,6 @@
 """Text to cells, which stay in DuckDB until a column is asked for."""
 
 import re
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, TypeAlias
@@ -79,7 +78,14 @@ class Sheet:
         to_end = self.height - row + int(self.ask(breaks, f"rowid >= {row}")[0])
         return InputError(f"{self.file.name}, line {self._file_line(self.lines - to_end)}: {cause}")
 
+    def lines_of(self, rows: Array) -> Array:
+        """The line of each row in the file, where no cell holds a line break."""
+        return self._filled_lines().take(self.lines - self.height + rows)
+
     def _file_line(self, index: int) -> int:
+        return int(self._filled_lines().take(index, mode="clip"))
+
+    def _filled_lines(self) -> Array:
+        """The numbers of the file's lines that are not blank."""
         lines = read_text(self.file, self.encoding, MOST_MB).split("\n")
-        numbers = (number for number, line in enumerate(lines, 1) if line.strip())
-        return next(islice(numbers, max(index, 0), None), len(lines))
+        return np.flatnonzero([bool(line.strip()) for line in lines]) + 1

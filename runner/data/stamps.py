@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from runner.contracts.task import Array
-from runner.data.dates import DAY, MOMENT, ZONE, is_date, pattern
+from runner.data.dates import COMPACT, DAY, MOMENT, ZONE, is_date, pattern
 from runner.data.numbers import Column
 from runner.data.shapes import shapes
 from runner.data.sheet import Sheet
@@ -30,14 +30,16 @@ class Stamps:
         cells = self.sheet.ask(self.source, self.where)
         which, distinct = shapes(cells)
         commonest = distinct[np.bincount(which).argmax()]
-        if is_date(commonest) or (commonest in ("0" * 8, "0" * 6) and self._compact(cells)):
+        if is_date(commonest) or (COMPACT.fullmatch(commonest) and self._compact(cells)):
             return self._written(cells, which, distinct, dates)
         return self._counted(cells, dates)
 
     def _compact(self, cells: Array) -> bool:
-        """20240131 and 202401, as against a count that has as many digits."""
+        """202401, 20240131 and 2024013123, as against a count that has as many digits."""
+        # At ten digits, 15 to 18 begin the Unix times of 2017 to 2030.
+        century = "19|20" if len(cells[0]) > 8 else "1[5-9]|2[01]"
         ends = (cells[0], cells[len(cells) // 2], cells[-1])
-        return all(re.match(r"(1[5-9]|2[01])\d\d(0[1-9]|1[0-2])", cell) for cell in ends)
+        return all(re.match(rf"({century})\d\d(0[1-9]|1[0-2])", cell) for cell in ends)
 
     def _written(self, cells: Array, which: Array, forms: list[str], dates: Dates | None) -> Array:
         zones = [len(found["zone"] or "") if (found := MOMENT.fullmatch(f)) else 0 for f in forms]
@@ -57,6 +59,8 @@ class Stamps:
         for times in readings.values():  # strptime would take 202-01-05 for a date
             times[unknown] = np.datetime64("NaT")
         times = self._choose(readings, cells)
+        if _lacks_years(forms, times):
+            raise self.refuse(0, f"{cells[0]!r} seems to have no year. Write it as in 2024-01-31")
         if any(zones):
             offsets = [cell[len(cell) - zones[i] :] for cell, i in zip(cells, which, strict=True)]
             times = _one_zone(times, offsets)
@@ -117,6 +121,14 @@ class Stamps:
 def in_order(times: Array) -> bool:
     """Oldest first or newest first."""
     return bool((times[1:] >= times[:-1]).all() or (times[1:] <= times[:-1]).all())
+
+
+def _lacks_years(forms: list[str], times: Array) -> bool:
+    """Jan-24 is a month of 2024, but not beside Jan-1, nor where the months then jump about."""
+    formats = [pattern(each, "ymd") or "" for each in forms]
+    if not all("%y" in each and "%d" not in each for each in formats):
+        return False
+    return not in_order(times) or any(re.search("(?<![0:])0(?![0:])", each) for each in forms)
 
 
 def _months_later(times: Array, months: Array) -> Array:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from runner.contracts.errors import InputError
 from runner.data.dates import is_clock, is_date
 from runner.data.layout import Kind, Layout, is_time_name
-from runner.data.numbers import is_number
+from runner.data.numbers import Column, is_number
 from runner.data.shapes import is_empty
 from runner.data.sheet import Sheet
 
@@ -93,7 +95,19 @@ class _Survey:
         missing = all(map(is_empty, cells)) and any(cell.strip("-") for cell in cells)
         return missing or any(map(_BAD_NUMBER.fullmatch, cells))
 
+    def is_numbered(self) -> bool:
+        """Whether the first row is the 0, 1, 2 that pandas writes over columns with no name."""
+        first, *rest = list(self.rows.values())[:MARGIN]
+        labels = first if first[0] else first[1:]
+        if len(rest) < 2 or labels != [str(place) for place in range(len(labels))]:
+            return False
+        # A series may well begin at 0, but not with a longer step than any that follows.
+        values, _ = Column([cells[0] for cells in rest]).values("point")
+        return not first[0] or abs(values[0]) > np.fmax.reduce(np.abs(np.diff(values)))
+
     def header(self) -> int | None:
+        if self.is_numbered():
+            return next(iter(self.rows))
         # A title may hold a date or a number, so the table is sure only from three rows on end.
         order = list(self.rows)
         runs = (row for at, row in enumerate(order) if all(map(self.is_data, order[at : at + 3])))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from runner.contracts.task import Array
-from runner.data.columns import only_series, read_numbers, read_times, time_columns
+from runner.data.columns import count_rows, only_series, read_numbers, read_times, time_columns
 from runner.data.reading import Reading, Repeats
 from runner.data.sheet import Sheet
 from runner.data.stamps import IGNORE, in_order
@@ -29,8 +29,6 @@ class Table:
     """(rows, columns), NaN where there is no value."""
     time_name: str
     timeline: Timeline
-    present: Array
-    """The rows that the file has."""
     note: str
     """One line on what was read."""
 
@@ -45,7 +43,7 @@ class Table:
         counts = {"row": len(every) - len(times), "value": int(np.isnan(values).sum())}
         gaps = ", ".join(_counted(counts, "missing")) or "no gaps"
         note = f"{source}: {len(times):,} rows of {', '.join(names)}; {period}; {gaps}"
-        return Table(names, every, time_name, timeline, present, note)
+        return Table(names, every, time_name, timeline, note)
 
 
 def read_table(
@@ -64,7 +62,7 @@ def read_table(
         if clocks and how.dates != "ignore":
             times, time_name = read_times(layout, clocks, rows, how), layout.names[clocks[0]]
         else:
-            times, time_name = np.arange(1.0, len(rows) + 1), ROW
+            times, time_name = count_rows(sheet, rows, how), ROW
         values = np.stack([read_numbers(layout, each, rows, how) for each in columns], axis=1)
         distinct, merged = _in_time_order(sheet, rows, times, values, how.repeats)
     names = [layout.names[each] for each in columns]

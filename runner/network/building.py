@@ -1,10 +1,7 @@
 """An architecture and a task → a network, or the reason why not."""
 
 import inspect
-import random
 from bisect import bisect_left
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +14,7 @@ from runner.contracts.cell import Cell, Core, Layer
 from runner.contracts.errors import InputError
 from runner.contracts.task import Stream, Symbols, Task
 from runner.network.batches import check_batch
+from runner.network.chance import seeded
 from runner.network.initialise import DESCRIPTIONS, RecurrentBlock, initialise, recurrent_blocks
 from runner.network.layers import Block, Mixer
 from runner.network.network import Encoder, Network
@@ -40,7 +38,7 @@ def not_applicable(
 
 def build(architecture: Architecture, task: Task, seed: int = 0) -> Network:
     """A new network, whose weights depend on the seed alone."""
-    with _seeded(seed):
+    with seeded(seed):
         return _Builder(architecture, task).build()
 
 
@@ -70,21 +68,6 @@ def sized(architecture: Architecture, task: Task, parameters: int) -> Architectu
         top *= 2
     bisect_left(range(top + 1), parameters, lo=1, key=size_from)
     return at(min(sorted(sizes), key=lambda width: abs(sizes[width] - parameters)))
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Every global generator that a constructor may draw from; then all as they were."""
-    numpys, pythons = np.random.get_state(), random.getstate()  # noqa: NPY002
-    try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            np.random.seed(seed)  # noqa: NPY002
-            random.seed(seed)
-            yield
-    finally:
-        np.random.set_state(numpys)  # noqa: NPY002
-        random.setstate(pythons)
 
 
 class _Builder:

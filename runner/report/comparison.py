@@ -98,7 +98,7 @@ def standings(pairs: Sequence[Pair]) -> str:
     rivals, merit, title = (
         (solvers, by_updates, "Fewest updates") if solvers else (scored, by_score, "Best score")
     )
-    if len(rivals) == 1:
+    if len(rivals) == 1 or (solvers and not solvers[0].timed):
         return opening
     if max(len(pair.scored) for pair in rivals) < FEWEST_SEEDS:
         return f"{opening} A ranking takes {FEWEST_SEEDS} seeds or more."

@@ -9,6 +9,7 @@ from runner.report import tables, wording
 from runner.report.fields import Row, curve_fields, pair_row, run_rows
 from runner.report.summary import Pair, by_task, summarise
 from runner.store import Store
+from runner.words import listed
 
 
 def export(
@@ -64,4 +65,7 @@ def _footnotes(pairs: Sequence[Pair]) -> list[str]:
             notes.append(f"On {task}: {finding}")
         for pair in group:
             notes += [f"On {task}, {pair.label}: {mishap}" for mishap in wording.mishaps(pair)]
+            notes += [f"On {task}, {pair.label}: {wording.SKIPS_THE_DELAY}"] * pair.skips_the_delay
+    for scheme, labels in wording.initialisations(pairs).items():
+        notes.append(f"Initialisation of {listed(labels)}: {scheme}.")
     return notes

@@ -52,8 +52,7 @@ class Results(pd.DataFrame):
         return list(self["key"]) if len(self) else []
 
     def _pairs(self, store: Store) -> list[Pair]:
-        keys = set(self._keys())
-        return summarise(record for record in store.records() if record.key in keys)
+        return summarise(store.lookup(dict.fromkeys(self._keys())))
 
 
 def frame(folder: Path | str, records: Iterable[Record] | None = None) -> Results:

@@ -98,6 +98,11 @@ class Pair:
         return 2 * (self.solved or 0) > len(self.scored)
 
     @property
+    def timed(self) -> bool:
+        """Whether it is known for any seed how soon it solved the task."""
+        return bool(self.solved) and not self.facts.scored_beyond
+
+    @property
     def updates_to_solve(self) -> float | None:
         """The median over all seeds, the unsolved counting as slowest; None if that is one."""
         return self._median_to_solve(updates_to_solve)
@@ -132,7 +137,7 @@ class Pair:
 
     def _median_to_solve(self, cost: Callable[[Record], float]) -> float | None:
         middle = median([cost(run) for run in self.scored] or [math.inf])
-        return middle if math.isfinite(middle) else None
+        return middle if self.timed and math.isfinite(middle) else None
 
 
 def summarise(records: Iterable[Record]) -> list[Pair]:

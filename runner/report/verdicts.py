@@ -63,16 +63,16 @@ def judge(evidence: Evidence) -> Verdict:
     if not pair.scored:
         return Verdict("failed", f"Failed: {wording.gist(pair.reason)}.")
     if pair.mostly_solved:
-        updates = wording.count(pair.updates_to_solve)
-        return Verdict(
-            "solved", f"Solved after {updates} updates, in {wording.solved(pair)} seeds."
-        )
+        when = f" after {wording.count(pair.updates_to_solve)} updates," * pair.timed
+        return Verdict("solved", f"Solved{when} in {wording.solved(pair)} seeds.")
     unsolved = evidence.unsolved()
     if pair.solved is None and wording.beats(pair, pair.facts.baseline):
         more = ", and still improving" if _still_improving(unsolved) else ""
         margin = wording.margin(pair, pair.facts.baseline)
         return Verdict("beats baseline", f"Beats the baseline {margin}{more}.")
-    causes = (_diverged, _does_not_generalise, _cut, _still_improving, _gone, _no_cause)
+    causes = [_diverged, _does_not_generalise, _cut, _still_improving, _gone, _no_cause]
+    if pair.facts.needed is None:  # and the splits of real data differ in difficulty
+        causes = [_diverged, _still_improving, _no_cause]
     cause = next(filter(None, (cause(unsolved) for cause in causes)))
     aside = f"; solved in {wording.solved(pair)} seeds" if pair.solved else ""
     aside += "; it does not beat the baseline" if pair.solved is None else ""
@@ -90,8 +90,6 @@ def _diverged(evidence: Evidence) -> Verdict | None:
 
 def _does_not_generalise(evidence: Evidence) -> Verdict | None:
     pair, facts = evidence.pair, evidence.pair.facts
-    if facts.threshold is None:  # the splits of real data differ in difficulty, whatever the model
-        return None
     train, test = median(score(run, run.outcome.train) for run in pair.scored), median(pair.scores)
     fit = progress(facts, train)
     if fit < 0.9 or fit - progress(facts, test) < GAP:

@@ -134,7 +134,7 @@ def runs_by_label(pairs: Sequence[Pair]) -> dict[str, list[Record]]:
 def contests(pairs: Sequence[Pair]) -> dict[str, list[list[comparison.Comparison | None]]]:
     """Each scored pair against each other one, by what they are compared on."""
     merits = {"scores better than": comparison.by_score}
-    if any(pair.solved for pair in pairs):
+    if any(pair.timed for pair in pairs):
         merits["solves it in fewer updates than"] = comparison.by_updates
     return {
         title: [[None if a is b else comparison.compare(a, b, merit) for b in pairs] for a in pairs]

@@ -9,7 +9,7 @@ from runner.report.summary import Pair, score, validation_merit
 NOTHING = "–"
 METRICS = {"accuracy": "accuracy (%)", "mse": "MSE", "loss": "loss", "perplexity": "perplexity"}
 NOT_HELD_OUT = "Not held out: the task has so few inputs that the test inputs occur in training."
-SKIPS_THE_DELAY = "No feat of memory: its backward cell reads the first step last."
+SKIPS_THE_DELAY = "No fair test of memory span: its backward cell reads the first steps last."
 
 
 def figure(facts: TaskFacts, value: float | None) -> str:
@@ -43,7 +43,11 @@ def number(value: float) -> str:
         return f"{value:,.0f}"
     if 1e-3 <= size < 1000:
         return f"{value:#.{4 if size >= 0.1 else 3}g}".rstrip(".")
-    return f"{value:.1e}".replace("e-0", "e-").replace("e+0", "e") if size else "0"
+    return (
+        f"{value:.{3 if size > 1 else 2}e}".replace("e-0", "e-").replace("e+0", "e")
+        if size
+        else "0"
+    )
 
 
 def count(value: float | None) -> str:

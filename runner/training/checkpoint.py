@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from runner.contracts.task import Array
-from runner.network import Network
+from runner.network import Network, chance
 from runner.records import Probe
 from runner.training.updates import Updater
 
@@ -51,11 +51,12 @@ def pack(progress: Progress, updater: Updater) -> bytes:
         "kept": {i: torch.as_tensor(v).cpu().numpy() for i, v in enumerate(kept) if v is not None},
     }
     plain = {**asdict(progress), "best": {}, "noise": engine.noise.bit_generator.state}
+    plain["chance"] = chance.get_states()
     arrays: dict[str, Any] = {
         f"{group}/{name}": value for group, named in groups.items() for name, value in named.items()
     }
     arrays["plain"] = np.frombuffer(json.dumps(plain, default=np.ndarray.tolist).encode(), np.uint8)
-    np.savez(file := io.BytesIO(), torch_rng=torch.get_rng_state().numpy(), **arrays)
+    np.savez(file := io.BytesIO(), **arrays)
     return file.getvalue()
 
 
@@ -63,7 +64,7 @@ class Checkpoint:
     def __init__(self, packed: bytes) -> None:
         self._arrays = dict(np.load(io.BytesIO(packed), allow_pickle=False))
         plain = json.loads(self._arrays["plain"].tobytes())
-        self._noise = plain.pop("noise")
+        self._noise, self._chance = plain.pop("noise"), plain.pop("chance")
         probes = [
             Probe(**{**p, "gradient_flow": np.array(p["gradient_flow"])}) for p in plain["probes"]
         ]
@@ -79,7 +80,7 @@ class Checkpoint:
         set_weights(engine.network, self._group("weights"))
         updater.rule.restore(self._group("rule"))
         engine.noise.bit_generator.state = self._noise
-        torch.set_rng_state(torch.tensor(self._arrays["torch_rng"]))
+        chance.set_states(self._chance)
         leaves, layout = pytree.tree_flatten(engine.kept)
         for index, value in self._group("kept").items():
             like = leaves[int(index)]

@@ -41,7 +41,8 @@ def facts(task: Task) -> TaskFacts:
         difficulty=task.difficulty,
         references=dict(task.references),
         notes=tuple(task.notes),
-        window=task.window if isinstance(task, Stream) and not task.real_data else None,
+        window=task.window if isinstance(task, Stream) else None,
+        scored_beyond=task.scored_beyond,
     )
 
 

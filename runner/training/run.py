@@ -13,6 +13,7 @@ from runner.compiler.machine import denormals_flushed
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array, Stream, Task
 from runner.network import build, not_applicable
+from runner.network.chance import seeded
 from runner.records import Curves, Outcome, Result, Scores
 from runner.settings import Architecture, Settings
 from runner.training import diagnostics
@@ -40,8 +41,11 @@ def train(
     """Train and test. `save` gets checkpoints; from one, `resume` gives the unbroken result."""
     if reason := not_applicable(architecture, task, truncated=settings.truncate is not None):
         return Result(Outcome("not_applicable", reason))
-    with _isolated(settings.seed):
-        return _Run(task, architecture, settings, save).complete(resume)
+    with _isolated():
+        run = _Run(task, architecture, settings, save)
+        with seeded(seed := settings.seed + 2**31):
+            torch.manual_seed(seed)  # a GPU's generator too
+            return run.complete(resume)
 
 
 def restore(architecture: Architecture, task: Task, weights: Mapping[str, Array]) -> Predictor:
@@ -55,18 +59,12 @@ def restore(architecture: Architecture, task: Task, weights: Mapping[str, Array]
 
 
 @contextmanager
-def _isolated(seed: int) -> Iterator[None]:
-    """One thread, no denormals and the run's own random numbers; then all as it was."""
+def _isolated() -> Iterator[None]:
+    """One thread and no denormals; then all as it was."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with (
-            torch.random.fork_rng(devices=[]),
-            torch.enable_grad(),
-            denormals_flushed(),
-            np.errstate(all="ignore"),
-        ):
-            torch.manual_seed(seed + 2**31)
+        with torch.enable_grad(), denormals_flushed(), np.errstate(all="ignore"):
             yield
     finally:
         torch.set_num_threads(threads)
@@ -94,10 +92,14 @@ class _Run:
         if resume:
             self._catch_up(Checkpoint(resume), pieces)
         else:
-            self._probe()
+            self._probe(0)
         fault = self._learn(pieces)
-        if self.progress.best and not fault:
-            set_weights(self.network, self.progress.best)
+        progress, step = self.progress, len(self.progress.losses)
+        if progress.best and not fault:
+            set_weights(self.network, progress.best)
+            step, _, _ = min(progress.validations, key=lambda validation: validation[2])
+            progress.probes = [probe for probe in progress.probes if probe.step < step]
+        self._probe(step)
         return self._result(fault)
 
     def _pieces(self) -> Iterator[Piece]:
@@ -139,16 +141,15 @@ class _Run:
                 if self._validate(step) or step == self.budget:
                     break
                 if step in probed:
-                    self._probe()
+                    self._probe(step)
                 since = perf_counter()
             if self.save and now - saved > CHECKPOINT_SECONDS:
                 self.save(pack(progress, self.updater))
                 since = saved = perf_counter()
         return None
 
-    def _probe(self) -> None:
+    def _probe(self, step: int) -> None:
         with torch.random.fork_rng(devices=[]):
-            step = len(self.progress.losses)
             self.progress.probes.append(diagnostics.probe(self.network, self.task, step))
 
     def _validation(self, most: int | None) -> tuple[float, float]:
@@ -178,7 +179,6 @@ class _Run:
 
     def _result(self, fault: str | None) -> Result:
         task, progress, settings = self.task, self.progress, self.settings
-        self._probe()
         losses, norms = np.array(progress.losses), np.array(progress.norms)
         per_epoch = epoch_steps(task, settings)
         recent = per_epoch if per_epoch and per_epoch <= len(losses) else self.interval

@@ -23,6 +23,7 @@ def assert_times(found, expected):
         *[("D", s) for s in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%y", "%Y/%m/%d", "%Y%m%d", "%d-%b-%y")],
         *[("D", s) for s in ("%A, %B %d, %Y", "%d %b %Y", "%Y年%m月%d日", "%Y;%m;%d")],
         *[("7h", s) for s in ("%Y-%m-%dT%H:%M:%S.%fZ", "%m/%d/%Y %I:%M %p", "%d/%m/%Y;%H.%M.%S")],
+        *[("7h", s) for s in ("%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S")],
         *[("MS", s) for s in ("%Y-%m", "%b-%y", "%B %Y", "%m/%Y", "%Y%m", "%Y;%b")],
         ("W-MON", "%G-W%V"),
     ],
@@ -44,6 +45,25 @@ def test_quarters(read, style):
     assert_times(found.timeline.times, times)
 
 
+@pytest.mark.parametrize("days", [31, 365])
+def test_days_without_a_year_are_not_taken_for_years(read, days):
+    times = pd.date_range("2023-01-01", periods=days)
+    styles = ["{0.day}-{0:%b}", "{0:%b} {0.day}", *["{0:%d-%b}"] * (days > 31)]
+    for style in styles:
+        lines = table(map(style.format, times))
+        with pytest.raises(InputError, match=r"line 2: .* no year.*dates=ignore"):
+            read(lines)
+        assert read(lines, dates="ignore").values[:, 0].tolist() == list(range(days))
+
+
+def test_a_time_of_day_beside_daily_dates_is_just_another_column(read):
+    days = pd.date_range("2023-01-01", periods=40).delete(5)
+    lines = table([f"{day:%F};{7 * day.day % 24:02}:30" for day in days], "date;strongest gust")
+    found = read(lines)
+    assert "every day; 1 row missing" in found.note
+    assert_times(found.timeline.after(39, 1), ["2023-02-10"])
+
+
 def test_sept_is_september(read):
     assert_times(
         read(table(["31 Aug 2020", "1 Sept 2020"])).timeline.times, ["2020-08-31", "2020-09-01"]
@@ -59,6 +79,8 @@ def test_unix_time_and_serial_numbers(read):
     days = pd.date_range("2020-01-01", periods=5)
     seconds = [1577836800 + 86400 * day for day in range(5)]
     assert_times(read(table(seconds, "timestamp")).timeline.times, days)
+    like_a_date = read(table([1601010000, 1601010010], "timestamp")).timeline.times
+    assert_times(like_a_date, ["2020-09-25 05:00:00", "2020-09-25 05:00:10"])
     assert_times(read(table([1000 * each for each in seconds], "time")).timeline.times, days)
     with pytest.raises(InputError, match=r"line 2: 43831 .*dates=excel"):
         read(table(range(43831, 43836)))

@@ -2,6 +2,7 @@ import re
 from datetime import date, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from runner import InputError, read_table
@@ -120,6 +121,24 @@ def test_decimal_commas_never_pass_for_separators(read, lines):
     with pytest.raises(InputError, match="separator=semicolon"):
         read(lines, column)
     assert read(lines, column, separator="semicolon").values[:, 0].tolist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("values", [SALES, [0, 5, 3, 9, 1], [0, 1, 2, 3]], ids=range(3))
+def test_the_name_that_pandas_gives_a_series_is_no_value_but_a_first_zero_is(read, values, index):
+    text = pd.Series(values).to_csv(index=index, header=index or bool(values[0]))
+    assert read(text, "2" if index else None).values[:, 0].tolist() == values
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\n\n"])
+def test_a_blank_line_in_a_lone_column_is_a_gap_or_nothing_as_the_user_says(read, line_end):
+    text = line_end.join(["v", "", "4", "5", "", "7", "8", "9", "", ""])
+    with pytest.raises(InputError, match=f"line {1 + 5 * len(line_end)}: the blank line above"):
+        read(text)
+    assert read(text, dates="ignore").values[:, 0].tolist() == [4, 5, 7, 8, 9]
+    table = read(text, unreadable="missing")
+    np.testing.assert_array_equal(table.values[:, 0], [4, 5, np.nan, 7, 8, 9])
+    assert table.timeline.times.tolist() == [1, 2, 3, 4, 5, 6]
 
 
 def test_names_and_paths_are_never_queries_or_patterns(tmp_path):

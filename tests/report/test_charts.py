@@ -18,6 +18,7 @@ from runner.store import Store
 from tests.report.invented import (
     ACCURACY,
     AWKWARD,
+    REAL,
     awkward_runs,
     curves,
     diverged,
@@ -44,6 +45,16 @@ def marked(axes):
 def test_chinese_names_are_drawn_as_themselves_and_not_as_boxes():
     titled = style.styled(lambda title: style.panels(title)[0].encode())
     assert titled("气温") != titled("风速")
+
+
+@pytest.mark.parametrize("sound", [True, False])
+def test_on_real_data_a_diverged_rate_is_not_drawn_at_the_test_splits_baseline(sound):
+    first = run(5.0, lr=0.1, facts=REAL) if sound else diverged(lr=0.1, facts=REAL)
+    [rates] = summarise([first, diverged(lr=0.2, facts=REAL)])
+    chart = task.learning([Evidence(rates, [curves()])], LOOKS)
+    drawn = chart.axes[2].lines[0].get_ydata()
+    np.testing.assert_array_equal(drawn, [5.0 if sound else np.nan, np.nan])
+    assert chart.encode()
 
 
 def test_twenty_architectures_all_look_different():

@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +9,7 @@ from scipy.stats import fisher_exact
 from runner.report import comparison
 from runner.report.comparison import by_updates, compare, foremost, median_run, standings
 from runner.report.summary import summarise
-from tests.report.invented import REAL, run, seeds
+from tests.report.invented import ACCURACY, REAL, run, seeds
 
 SCORES = st.lists(st.sampled_from([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]), min_size=1, max_size=5)
 
@@ -82,6 +83,11 @@ def test_standings_name_a_winner_only_where_there_is_one():
     assert standings(rivals([0.9] * 3, [0.2] * 3)) == (
         "None solves it. A ranking takes 4 seeds or more."
     )
+
+
+def test_solvers_of_longer_strings_are_not_ranked_by_a_time_that_nobody_took():
+    pairs = rivals([1.0] * 5, [1.0] * 5, facts=replace(ACCURACY, scored_beyond=True))
+    assert (standings(pairs), pairs[0].updates_to_solve) == ("Solved by all 2.", None)
 
 
 def test_of_too_many_pairs_validation_picks_those_to_show(monkeypatch):

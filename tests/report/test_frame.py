@@ -2,6 +2,8 @@ import pytest
 
 from runner import InputError
 from runner.report.frame import frame
+from runner.sources import Source
+from runner.store import Entry, Writer
 from tests.report.invented import curves, seeds, stored
 
 RNN, GRU = seeds(1.0, 0.5, 0.5), seeds(0.9, architecture="gru")
@@ -31,3 +33,13 @@ def test_a_selection_of_rows_keeps_its_summary_curves_and_figures(folder):
 def test_a_selection_of_columns_says_which_one_it_lacks(folder, method):
     with pytest.raises(InputError, match="column `key`"):
         getattr(frame(folder)[["task", "accuracy"]], method)()
+
+
+def test_a_table_keeps_its_summary_after_its_runs_are_outdated(tmp_path):
+    with Writer.exclusive(tmp_path) as writer:
+        writer.begin(["run"], [Source("cell.py", "/cell.py", "old")])
+        writer.add([Entry(GRU[0], 1, 0, {"cell.py": "old"}, {})], {})
+        before = frame(tmp_path)
+        writer.begin(["run"], [Source("cell.py", "/cell.py", "new")])
+    assert frame(tmp_path).empty
+    assert before.summary()["median"].tolist() == [0.9]

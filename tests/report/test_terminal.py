@@ -37,7 +37,7 @@ def test_nothing_is_cut_off_at_80_columns():
     text = printed(seeds(*scores, architecture=name, facts=facts, lr=0.0003))
     assert "…" not in text
     assert max(map(len, text.splitlines())) <= 80
-    assert {"1.2e-4", "0.00148", "interval"} <= set(text.split())
+    assert {"1.23e-4", "0.00148", "interval"} <= set(text.split())
     assert name in text
 
 
@@ -94,5 +94,5 @@ def test_reading_backwards_does_not_pass_for_memory():
     backwards = {"architecture": "birnn", "outcome": {"reads_back": True}}
     recall = replace(ACCURACY, capability="memory span")
     text = prose(seeds(1.0, facts=recall) + seeds(1.0, facts=recall, **backwards))
-    assert (text.count("No feat of memory"), text.count("birnn: No feat")) == (1, 1)
-    assert "No feat" not in prose(seeds(1.0, **backwards))
+    assert (text.count("No fair test"), text.count("birnn: No fair test")) == (1, 1)
+    assert "No fair test" not in prose(seeds(1.0, **backwards))

@@ -42,6 +42,8 @@ def sentence(runs, **series):
         (seeds(3.0, 3.0, 5.0, facts=REAL), {}, "Beats the baseline by 25.0%, in 2 of 3 seeds."),
         (seeds(4.5, facts=REAL), {}, "it does not beat the baseline."),
         (seeds(4.0, train=1.0, facts=REAL), {}, "No clear cause"),
+        (seeds(4.0, facts=REAL), {"before": 0, "after": 0}, "No clear cause"),
+        (seeds(1.0, facts=replace(ACCURACY, scored_beyond=True)), {}, "Solved in 1 of 1 seeds."),
         ([unscored("failed", "KeyError: 3\n  File a.py")], {}, "Failed: KeyError: 3."),
         ([unscored("not_applicable", "it reads ahead")], {}, "Not applicable: it reads ahead."),
     ],

@@ -56,11 +56,17 @@ def test_simple_forecasts_are_scored_on_exactly_the_networks_steps(forecast, hor
     np.testing.assert_allclose(np.concatenate(scored) * task.scale, naive, atol=1e-5)
 
 
+def test_rows_that_are_not_filled_in_yet_take_nothing_from_the_test_set(forecast):
+    whole, waiting = forecast(WALK[:60]), forecast([*WALK[:60], *[np.nan] * 10])
+    assert waiting.baseline == whole.baseline == pytest.approx(np.mean(np.diff(WALK[50:60]) ** 2))
+    assert "tested on the 9 values from 2000-02-21" in waiting.notes[0]
+
+
 @pytest.mark.parametrize(("start", "same"), [(280, ["train"]), (340, ["train", "validation"])])
 def test_later_rows_change_nothing_before_them(forecast, start, same):
-    other = WALK[::-1].copy()
-    before = forecast(WALK, other, horizon=4)
-    changed = [np.append(each[:start], holed(each[start:] * 50 + 0.5)) for each in (WALK, other)]
+    series = holed(WALK), holed(WALK[::-1])
+    before = forecast(*series, horizon=4)
+    changed = [np.append(each[:start], each[start:] * 50 + 0.5) for each in series]
     after = forecast(*changed, horizon=4)
     assert before.baseline != after.baseline
     for split in same:
@@ -122,7 +128,6 @@ def test_other_columns_are_not_invented_beyond_the_horizon(forecast):
         (WALK, {"window": 300}, "train rows"),
         (WALK, {"season": 300}, "season=300"),
         (np.append(np.ones(300), WALK[:100]), {}, "never changes"),
-        (np.append(WALK[:300], [np.nan] * 100), {}, "test rows"),
     ],
 )
 def test_a_series_that_cannot_be_judged_is_refused(forecast, values, parameters, cause):

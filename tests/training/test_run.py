@@ -1,3 +1,4 @@
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -58,6 +59,19 @@ def test_a_checkpoint_gives_the_unbroken_result(monkeypatch, task, changes, engi
     same(whole, train(task, architecture, settings, resume=saved[13]))
 
 
+def test_noise_from_numpy_and_random_follows_the_seed_and_survives_a_checkpoint(monkeypatch):
+    class Zoneout(nn.RNNCell):
+        def forward(self, x, h):
+            new, kept = super().forward(x, h), random.random() * np.random.random()  # noqa: NPY002
+            return new if h is None or not self.training else torch.lerp(new, h, kept)
+
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+    architecture, settings, saved = Architecture(Zoneout), Settings(steps=12), []
+    whole = train(RECALL, architecture, settings, save=saved.append)
+    same(whole, train(RECALL, architecture, settings))
+    same(whole, train(RECALL, architecture, settings, resume=saved[5]))
+
+
 def test_a_run_stops_once_solved_unless_told_not_to_or_tested_further():
     architecture, settings = load_architecture("gru[hidden=16]"), Settings(steps=600, lr=0.01)
     stopped = train(load_task("recall[delay=5]"), architecture, settings).outcome
@@ -91,6 +105,8 @@ def test_on_real_data_the_best_weights_on_validation_are_tested_and_stored():
     curve = result.curves.validation_losses
     assert curve[-1] > 1.2 * curve.min()
     assert result.outcome.validation.loss == pytest.approx(curve.min(), rel=0.05)
+    steps = [probe.step for probe in result.curves.probes]
+    assert max(steps) == steps[-1] == result.curves.validation_steps[curve.argmin()]
     again = restore(architecture, task, result.weights).score(held_out(task, "test"))
     assert again.loss == pytest.approx(result.outcome.test.loss, rel=1e-5)
 

@@ -110,7 +110,7 @@ class FlowScale:
         powers[values == 0] = np.nan if self.zero is None else self.zero
         return np.arange(len(values)), powers
 
-    def finish(self, axes: Axes, title: str, needed: int) -> None:
+    def finish(self, axes: Axes, title: str, needed: int | None) -> None:
         axes.set_title(title)
         if not axes.lines:
             return blank(axes, "no finite gradient to follow")
@@ -120,7 +120,7 @@ class FlowScale:
         axes.yaxis.set_major_formatter(FuncFormatter(self._label))
         axes.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low))
         axes.locator_params("x", integer=True, nbins=5, min_n_ticks=1)
-        if needed < self.lags:
+        if needed and needed < self.lags:
             rule(axes, needed, "", vertical=True)
             axes.set_xlabel(f"lag (dashed: the {needed} needed)")
         return None

@@ -44,7 +44,7 @@ def training(evidence: Evidence, looks: Looks) -> Chart:
     gradient_norms(norms, [evidence], looks)
     probes = evidence.curves[pair.scored.index(run)].probes
     colours = colormaps["viridis"](np.linspace(0.8, 0, len(probes)))
-    _flows(flows, probes, colours, pair.facts.horizon)
+    _flows(flows, probes, colours, pair.facts.needed)
     _growth(growth, probes, colours)
     _weights(weights, probes, colours)
     if probes:
@@ -54,7 +54,7 @@ def training(evidence: Evidence, looks: Looks) -> Chart:
     return chart
 
 
-def _flows(axes: Axes, probes: Sequence[Probe], colours: Array, needed: int) -> None:
+def _flows(axes: Axes, probes: Sequence[Probe], colours: Array, needed: int | None) -> None:
     found = [flow.relative(probe.gradient_flow) for probe in probes]
     scale = FlowScale([each for each in found if each is not None])
     for each, colour in zip(found, colours, strict=True):

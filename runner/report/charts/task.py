@@ -40,9 +40,9 @@ from runner.report.summary import (
     Pair,
     grouped,
     has_score,
-    score,
     seconds_to_solve,
     updates_to_solve,
+    validation_merit,
 )
 from runner.report.verdicts import Evidence
 
@@ -53,7 +53,7 @@ Seeds: TypeAlias = Sequence[Evidence]
 @styled
 def scores(pairs: Sequence[Pair], looks: Looks) -> Chart:
     """Every seed's test score, and what it took to solve the task."""
-    facts, timed = pairs[0].facts, any(pair.solved for pair in pairs)
+    facts, timed = pairs[0].facts, any(pair.timed for pair in pairs)
     labels = [wrap(pair.label, 30) for pair in pairs]
     row = (0.16 if len(pairs) <= CROWD else 0.1) + 0.12 * max(
         len(label.splitlines()) for label in labels
@@ -147,7 +147,7 @@ def training_losses(axes: Axes, task: Seeds, looks: Looks) -> None:
 
 def validation_scores(axes: Axes, task: Seeds, looks: Looks, *, named: bool = True) -> None:
     facts = task[0].pair.facts
-    axes.set_title("Validation")
+    axes.set_title("Validation" + ", training lengths" * facts.scored_beyond)
     if _overlay(
         axes, task, looks, lambda c: (c.validation_steps, shown(facts, c.validation_scores))
     ):
@@ -189,9 +189,10 @@ def _rates(axes: Axes, pairs: Sequence[Pair], looks: Looks) -> None:
     for index, pair in enumerate(pairs):
         look, aside = looks[pair.label], 1.5 ** nudge(index, len(pairs))
         runs = grouped(filter(has_score, pair.trials), lambda run: run.lr)
+        merits = {rate: validation_merit(seeds)[0] for rate, seeds in runs.items()}
         means = {
-            rate: float(shown(facts, [score(run, run.outcome.validation) for run in seeds]).mean())
-            for rate, seeds in runs.items()
+            rate: float(shown(facts, facts.sign * merit if math.isfinite(merit) else math.nan))
+            for rate, merit in merits.items()
         }
         x = np.array(list(means)) * aside
         axes.plot(x, list(means.values()), markerfacecolor="white", linewidth=1.1, **look.line)
@@ -226,7 +227,7 @@ def _flows(axes: Axes, task: Seeds, looks: Looks, checkpoint: int, title: str) -
         series(axes, *scale.line(middle), looks[label])
         if len(task) <= CROWD and len(seeds[label]) > 1:
             thin(axes, list(map(scale.line, seeds[label])), looks[label])
-    scale.finish(axes, title, task[0].pair.facts.horizon)
+    scale.finish(axes, title, task[0].pair.facts.needed)
 
 
 def gradient_norms(axes: Axes, task: Seeds, looks: Looks) -> None:

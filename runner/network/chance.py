@@ -1,0 +1,35 @@
+"""The global random generators that a cell may draw from: torch's, numpy's and Python's."""
+
+# ruff: noqa: NPY002
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+
+def get_states() -> list[Any]:
+    """`set_states` takes them back, even after their arrays and tuples have become lists."""
+    return [torch.get_rng_state().numpy(), np.random.get_state(), random.getstate()]
+
+
+def set_states(states: list[Any]) -> None:
+    torchs, numpys, (version, pythons, spare) = states
+    torch.set_rng_state(torch.from_numpy(np.array(torchs, np.uint8)))
+    np.random.set_state(tuple(numpys))
+    random.setstate((version, tuple(pythons), spare))
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Afterwards, all are as they were."""
+    before = get_states()
+    try:
+        torch.default_generator.manual_seed(seed)
+        np.random.seed(seed)
+        random.seed(seed)
+        yield
+    finally:
+        set_states(before)
