@@ -11,7 +11,8 @@ from runner.cards.capabilities import capabilities
 from runner.cards.card import SHIPPED, Budget, Card, Limit, Rung, read_cards, write_cards
 from runner.cards.command import AT_TORCH_INIT, beside
 from runner.cards.terminal import print_sheet
-from runner.plugins import load_task
+from runner.plugins import builtin, load_task
+from runner.training.holdout import is_held_out
 
 BUDGET = Budget(5000, 5000, 3)
 THREE = capabilities(["memory-span", "memory-capacity", "retrieval"])
@@ -52,6 +53,20 @@ BUILT_IN = [card(name) for name in ("gru", "lstm", *AT_TORCH_INIT)]
 def test_a_card_reads_as_a_sentence_and_a_row(made, sentence, row):
     sheet = beside([made], [], THREE)
     assert (sheet.sentences, sheet.rows) == ([sentence], [row])
+
+
+def test_a_level_that_proves_less_than_it_seems_is_marked():
+    seen, unseen = Rung(1, 0.01, (1.0,), True, held_out=False), Rung(2, 0.01, (1.0,), True)
+    span, capacity, retrieval = card("birnn").limits
+    limits = (
+        replace(span, skips_the_delay=True),
+        replace(capacity, rungs=(seen, unseen)),
+        replace(retrieval, rungs=(seen, replace(unseen, solved=False))),
+    )
+    sheet = beside([replace(card("birnn"), limits=limits)], [], THREE)
+    assert sheet.rows == [["birnn", "400‡", "2", "1°"]]
+    assert [line[0] for line in sheet.key] == ["≥", "°", "‡"]
+    assert "(backwards); holds 2 symbols; retrieves 1 pair (not held out)." in sheet.sentences[0]
 
 
 def test_a_trained_card_replaces_the_shipped_one():
@@ -108,7 +123,7 @@ def test_every_level_of_every_ladder_is_a_task():
 
 def test_the_shipped_cards_climbed_todays_ladders_on_one_budget():
     shipped = read_cards(SHIPPED)
-    assert {"rnn", "gru", "lstm", *AT_TORCH_INIT} <= {each.architecture for each in shipped}
+    assert [each.architecture for each in shipped] == [*builtin("architectures"), *AT_TORCH_INIT]
     for each in shipped:
         assert (each.budget, each.failed) == (BUDGET, False)
         for limit, capability in zip(each.limits, capabilities(), strict=True):
@@ -116,3 +131,18 @@ def test_the_shipped_cards_climbed_todays_ladders_on_one_budget():
             assert (
                 tuple(rung.level for rung in limit.rungs) == capability.ladder[: len(limit.rungs)]
             )
+
+
+def test_the_shipped_cards_mark_the_levels_that_prove_less():
+    shipped = read_cards(SHIPPED)
+    for capability in capabilities():
+        rungs = [rung for each in shipped for rung in each.limit(capability.name).rungs]
+        for level, marked in {(rung.level, rung.held_out) for rung in rungs}:
+            assert marked == is_held_out(load_task(capability.at(level))), (capability.name, level)
+    backwards = [
+        (each.architecture, limit.capability)
+        for each in shipped
+        for limit in each.limits
+        if limit.skips_the_delay
+    ]
+    assert backwards == [("birnn", "memory span")]
