@@ -1,12 +1,31 @@
 """Compiled code against a plain loop in float64, on other data than the compiler's own check."""
 
 import copy
+from dataclasses import astuple, dataclass
+from unittest import mock
 
 import torch
 from published_cells import plain_loop
 from torch.utils._pytree import tree_leaves, tree_map
 
 from runner import Scan
+from runner.compiler import compile as compiler
+from runner.compiler.machine import Machine, host
+
+REGISTERS = {"AVX-512": (16, 32), "AVX": (8, 16), "SSE": (4, 16), "NEON": (4, 32)}
+
+
+@dataclass(frozen=True)
+class _Disguised(Machine):
+    width: int = 0
+    registers: int = 0
+
+
+def planned_for(kind):
+    """Tiles and buffers as for another processor. LLVM runs vectors of any width on this one."""
+    return mock.patch.object(
+        compiler, "host", lambda: _Disguised(*astuple(host()), *REGISTERS[kind])
+    )
 
 
 def results(run, cell, xs, state):

@@ -133,6 +133,5 @@ class Frame:
         return address.load(vector(lanes)) if node.varying else address.load().splat(lanes)
 
     def fill(self, pointer: Value, size: int, value: float = 0.0) -> None:
-        """Set `size` floats, and the rest of their last cache line."""
-        for start, _ in self.code.tiles(size + -size % 16, 16):
-            (pointer + start).store(self.code.constant(value, vector(16)))
+        for start, count in self.code.tiles(size, 16):
+            (pointer + start).store(self.code.constant(value, vector(count)))

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from agreement import assert_agrees
+from agreement import REGISTERS, assert_agrees, planned_for
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from published_cells import CELLS, plain_loop
@@ -110,10 +110,24 @@ LINE = st.tuples(st.sampled_from(list(OPERATIONS)), st.integers(0, 6), st.intege
 
 
 @settings(max_examples=25)
-@given(st.lists(LINE, min_size=1, max_size=6), st.integers(1, 40), st.integers(1, 35))
-def test_random_steps_agree_with_torch(lines, steps, rows):
+@given(
+    st.lists(LINE, min_size=1, max_size=6),
+    st.integers(1, 40),
+    st.integers(1, 35),
+    st.sampled_from(list(REGISTERS)),
+)
+def test_random_steps_agree_with_torch(lines, steps, rows, kind):
     torch.manual_seed(0)
-    assert_agrees(Recipe(lines), torch.randn(min(steps, 4), rows, 6), tolerance=5e-4)
+    with planned_for(kind):
+        assert_agrees(Recipe(lines), torch.randn(min(steps, 4), rows, 6), tolerance=5e-4)
+
+
+@pytest.mark.parametrize("kind", REGISTERS)
+@pytest.mark.parametrize("rows", [3, 32])
+def test_values_narrower_than_a_cache_line_leave_their_neighbours_alone(kind, rows):
+    with planned_for(kind):
+        assert_agrees(Recipe([("add", 0, 1), ("matrix vector", 0, 0)]), torch.randn(3, rows, 6))
+        assert_agrees(nn.LSTMCell(1, 1), torch.randn(3, rows, 1))
 
 
 @pytest.mark.parametrize(("inputs", "hidden"), [(1, 1), (1, 2), (7, 13), (33, 50)])
