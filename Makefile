@@ -8,7 +8,7 @@ run: .venv/has-product
 	$(BIN)/python -m runner
 
 test: .venv/has-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
