@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from runner.choices import DEFAULT_FOLDER
 from runner.report import write_report
 from runner.report.frame import Results, frame
 from runner.scheduling import Sweep, execute
-from runner.settings import DEFAULT_FOLDER
 
 
 def sweep(

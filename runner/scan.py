@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from runner.choices import EngineChoice
 from runner.compiler.compile import compile_stages, pays
 from runner.compiler.derivatives import gradient_of
 from runner.compiler.emit import FIRST_STATE, LAST_STATE
@@ -22,7 +23,6 @@ from runner.compiler.purity import copy_of, python_state, weights_of
 from runner.compiler.stages import LENGTHS, Stage, Tensors, UnsupportedError, run_stages
 from runner.contracts.cell import Layer
 from runner.network.recurrence import Recurrence, output_of
-from runner.settings import EngineChoice
 
 _MOST_VARIANTS = 32
 

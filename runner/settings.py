@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-DEFAULT_FOLDER = Path("results/default")
+from runner.choices import EngineChoice
 
 Share: TypeAlias = Annotated[float, Field(ge=0, lt=1)]
-EngineChoice: TypeAlias = Literal["auto", "compiled", "torch"]
 OptimizerName: TypeAlias = Literal[
     "sgd", "momentum", "nesterov", "adagrad", "adadelta", "rmsprop", "adam", "adamw"
 ]

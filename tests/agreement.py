@@ -23,9 +23,8 @@ class _Disguised(Machine):
 
 def planned_for(kind):
     """Tiles and buffers as for another processor. LLVM runs vectors of any width on this one."""
-    return mock.patch.object(
-        compiler, "host", lambda: _Disguised(*astuple(host()), *REGISTERS[kind])
-    )
+    machine = _Disguised(*astuple(host()), *REGISTERS[kind])
+    return mock.patch.object(compiler, "host", return_value=machine)
 
 
 def results(run, cell, xs, state):

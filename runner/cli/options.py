@@ -5,8 +5,8 @@ from typing import Annotated, Any, TypeAlias
 
 from cyclopts import Parameter
 
+from runner.choices import EngineChoice
 from runner.report import Format
-from runner.settings import EngineChoice
 
 Formats: TypeAlias = Annotated[tuple[Format, ...], Parameter(negative="")]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from runner import plugins, specs
+from runner.choices import DEFAULT_FOLDER
 from runner.contracts.cell import Layer
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
@@ -15,7 +16,6 @@ from runner.records import Record
 from runner.report import wording
 from runner.report.names import matches, printable
 from runner.report.summary import Pair, by_task, score, summarise, validation_merit
-from runner.settings import DEFAULT_FOLDER
 from runner.store import Store
 from runner.training import restore
 from runner.training.evaluation import Predictor

@@ -18,10 +18,10 @@ from pydantic import (
     ValidationError,
 )
 
+from runner.choices import DEFAULT_FOLDER, EngineChoice
 from runner.contracts.errors import InputError
 from runner.plugins.faults import unknown
 from runner.scheduling import limits
-from runner.settings import DEFAULT_FOLDER, EngineChoice
 from runner.specs import Spec
 
 _T = TypeVar("_T")

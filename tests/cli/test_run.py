@@ -51,7 +51,8 @@ def test_bad_input_gets_a_line_or_two_and_status_2(capsys, arguments, message):
 
 def test_list_and_help_name_everything_and_load_nothing_heavy(request):
     code = (
-        "import sys; from runner.cli import status; status(['--help']); status(['list']);"
+        "import sys; from runner.cli import status; status(['--help']);"
+        "assert 'pydantic' not in sys.modules; status(['list']);"
         "assert not {'torch', 'pandas', 'matplotlib', 'scipy'} & set(sys.modules)"
     )
     words = subprocess.check_output(
