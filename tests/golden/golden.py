@@ -8,7 +8,6 @@ It adds the results of new cases at any time, and replaces others only for a hig
 """
 
 import json
-import sys
 import tempfile
 from pathlib import Path
 
