@@ -12,16 +12,18 @@ from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from runner.choices import EngineChoice
-from runner.compiler.compile import compile_stages, pays
-from runner.compiler.derivatives import gradient_of
-from runner.compiler.emit import FIRST_STATE, LAST_STATE
-from runner.compiler.frame import Mode
-from runner.compiler.loops import Interface
-from runner.compiler.machine import denormals_flushed, host
+from runner.compiler.compile import compile_stages, is_faster_than_torch
+from runner.compiler.denormals import denormals_flushed
+from runner.compiler.errors import UnsupportedError
+from runner.compiler.graph.derivatives import gradient_of
+from runner.compiler.graph.trace import Interface
+from runner.compiler.machine_code.emit import FIRST_STATE, LAST_STATE
+from runner.compiler.machine_code.frame import Mode
+from runner.compiler.machine_code.machine import host
 from runner.compiler.program import Program
 from runner.compiler.purity import copy_of, python_state, weights_of
-from runner.compiler.stages import LENGTHS, Stage, Tensors, UnsupportedError, run_stages
 from runner.contracts.cell import Layer
+from runner.contracts.stages import LENGTHS, Stage, Tensors, run_stages
 from runner.network.recurrence import Recurrence, output_of
 
 _MOST_VARIANTS = 32
@@ -76,7 +78,9 @@ class Scan(nn.Module):
         xs = inputs["x"]
         if self.engine == "torch" or xs.dtype != torch.float32 or not xs.is_cpu:
             return None
-        if self.engine == "auto" and not pays(sum(map(Tensor.numel, weights)), xs.shape[1]):
+        if self.engine == "auto" and not is_faster_than_torch(
+            sum(map(Tensor.numel, weights)), xs.shape[1]
+        ):
             return None
         lanes = host().lanes(xs.shape[1])
         key = (python_state(self.cell, weights), xs.shape[2], xs.requires_grad, len(inputs), lanes)

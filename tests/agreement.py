@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from runner import Scan
 from runner.compiler import compile as compiler
-from runner.compiler.machine import Machine, host
+from runner.compiler.machine_code.machine import Machine, host
 
 REGISTERS = {"AVX-512": (16, 32), "AVX": (8, 16), "SSE": (4, 16), "NEON": (4, 32)}
 

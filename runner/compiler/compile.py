@@ -5,16 +5,18 @@ from collections.abc import Hashable, Sequence
 import torch
 from torch import nn
 
-from runner.compiler.buffers import Plan
-from runner.compiler.derivatives import differentiate
-from runner.compiler.emit import ENTRY, Emitter
-from runner.compiler.loops import Interface, Trace
-from runner.compiler.machine import Machine, host
+from runner.compiler.errors import UnsupportedError
+from runner.compiler.graph.derivatives import differentiate
+from runner.compiler.graph.trace import Interface, Trace
+from runner.compiler.loops.buffers import Plan
+from runner.compiler.loops.schedule import schedule
+from runner.compiler.machine_code.emit import ENTRY, Emitter
+from runner.compiler.machine_code.machine import Machine, host
 from runner.compiler.program import Kernel, Program
-from runner.compiler.purity import python_state, refuse_hooks, refuse_mixing, weights_of
-from runner.compiler.schedule import schedule
-from runner.compiler.stages import Stage, UnsupportedError
+from runner.compiler.purity import python_state, weights_of
+from runner.compiler.refusals import refuse_hooks, refuse_mixing
 from runner.compiler.verify import verify
+from runner.contracts.stages import Stage
 
 _CHUNK_LANES = 512
 """Examples × steps in each sum of a weight's gradient: enough to hide adding up the lanes."""
@@ -24,7 +26,7 @@ _MOST_KERNELS = 64
 _kernels: dict[Hashable, Kernel] = {}
 
 
-def pays(weights: int, batch: int) -> bool:
+def is_faster_than_torch(weights: int, batch: int) -> bool:
     """Whether compiled code is the faster: not for a large network on a few examples."""
     spare = -batch % host().width
     return spare < batch or weights * spare <= _MOST_IDLE_WORK

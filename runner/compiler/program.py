@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from runner.compiler.buffers import Region
-from runner.compiler.derivatives import gradient_of
-from runner.compiler.frame import Mode, Use
-from runner.compiler.loops import Trace, weight_name
+from runner.compiler.graph.derivatives import gradient_of
+from runner.compiler.graph.trace import Trace, weight_name
+from runner.compiler.loops.buffers import Region
+from runner.compiler.machine_code.frame import Mode, Use
 
 Floats = NDArray[np.float32]
 
@@ -86,16 +86,27 @@ class Program:
             self.bind(kind, draw((steps, rows, width), np.float32))
 
     def run(
-        self, mode: int, row: int, rows: int, start: int, steps: int, skip: int, count: int
+        self,
+        mode: int,
+        row: int,
+        rows: int,
+        start: int,
+        steps: int,
+        first_scored_step: int,
+        count: int,
     ) -> None:
         """Work on a rectangle of the inputs, at whose corner all other arrays start.
 
         Gradients and totals are divided by `count`.
         """
         last_row, last_start = self._room.get((mode, rows, steps)) or self._check(mode, rows, steps)
-        if not (0 <= row <= last_row and 0 <= start <= last_start and 0 <= skip < steps):
+        if not (
+            0 <= row <= last_row and 0 <= start <= last_start and 0 <= first_scored_step < steps
+        ):
             raise IndexError("the piece lies outside the inputs")
-        self.kernel.function(*self._addresses, row, rows, start, steps, skip, mode, count)
+        self.kernel.function(
+            *self._addresses, row, rows, start, steps, first_scored_step, mode, count
+        )
 
     def _check(self, mode: int, rows: int, steps: int) -> tuple[float, float]:
         last_row = last_start = np.inf

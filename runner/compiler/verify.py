@@ -6,12 +6,13 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from runner.compiler.derivatives import gradient_of
-from runner.compiler.frame import Mode
-from runner.compiler.loops import Interface, weight_name
+from runner.compiler.errors import UnsupportedError
+from runner.compiler.graph.derivatives import gradient_of
+from runner.compiler.graph.trace import Interface, weight_name
+from runner.compiler.graph.tracer import FixedNoise, noise_pattern
+from runner.compiler.machine_code.frame import Mode
 from runner.compiler.program import Program
-from runner.compiler.stages import LENGTHS, Stage, UnsupportedError, run_stages
-from runner.compiler.tracing import FixedNoise, noise_pattern
+from runner.contracts.stages import LENGTHS, Stage, run_stages
 
 TOLERANCE = 1e-3
 """On the relative error of each array. Rounding alone gives about 1e-6."""

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
-from runner.compiler.stages import run_stages
 from runner.contracts.cell import Core
 from runner.contracts.errors import InputError
+from runner.contracts.stages import run_stages
 from runner.contracts.task import Array, Batch, Space, Symbols, Task
 from runner.inspection.checking import Checked, explain, require, run_checks
 from runner.network import Network, build, sequences

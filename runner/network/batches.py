@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from runner.compiler.stages import LENGTHS
 from runner.contracts.errors import InputError
+from runner.contracts.stages import LENGTHS
 from runner.contracts.task import Array, Batch, Reals, Space, Symbols, Task
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from runner.compiler.stages import Stage, Tensors, pointwise
+from runner.contracts.stages import Stage, Tensors, pointwise
 from runner.network.recurrence import Recurrence
 
 

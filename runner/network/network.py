@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from runner.compiler.stages import Stage, Tensors, pointwise, run_stages
+from runner.contracts.stages import Stage, Tensors, pointwise, run_stages
 from runner.contracts.task import Array, Batch, Space, Symbols
 from runner.network.batches import sequences
 from runner.network.layers import Block, Mixer
@@ -102,13 +102,21 @@ class Network(nn.Module):
                 body.append(pointwise(dropout, [source], source := f"{source}/dropped"))
             if self.options.residual and depth:
                 body.append(pointwise(torch.add, [below, source], source := f"{source}/summed"))
-        body.append(Stage((source,), ("top", "outputs"), self._read_out, stateful=False, late=True))
+        body.append(
+            Stage(
+                (source,),
+                ("top", "outputs"),
+                self._read_out,
+                stateful=False,
+                scored_steps_only=True,
+            )
+        )
         if any(recurrence.feeds_back for recurrence in self.recurrences):
             body = [self._close_loop(body)]
         return [
             encode,
             *body,
-            pointwise(self._loss, ["outputs", "targets", "scored"], "loss", late=True),
+            pointwise(self._loss, ["outputs", "targets", "scored"], "loss", scored_steps_only=True),
         ]
 
     def _read_out(self, inputs: Tensors, _: None) -> tuple[Tensors, None]:

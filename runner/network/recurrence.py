@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
-from runner.compiler.stages import Stage, Tensors
 from runner.contracts.cell import Cell
 from runner.contracts.errors import InputError
+from runner.contracts.stages import Stage, Tensors
 
 
 def output_of(state: Any) -> Tensor:

@@ -52,10 +52,12 @@ class Predictor:
     def __init__(self, engine: Engine, task: Task) -> None:
         self.engine, self.task = engine, task
 
-    def predict(self, batch: Batch, state: Any = None, skip: int = 0) -> tuple[Array, Any]:
-        """Outputs (time, batch, size), maybe zeros before step `skip`, and the last state."""
+    def predict(
+        self, batch: Batch, state: Any = None, first_scored_step: int = 0
+    ) -> tuple[Array, Any]:
+        """Outputs (time, batch, size), maybe zeros before scoring starts, and the last state."""
         if batch.free is None or not batch.free.any():
-            return self.engine.predict(batch, state, skip)
+            return self.engine.predict(batch, state, first_scored_step)
         symbols = isinstance(self.task.outputs, Symbols)
         outputs: list[Array] = []
         for step, free in enumerate(batch.free):
@@ -75,10 +77,12 @@ class Predictor:
         loss, steps, right, sequences, exact, judged = 0.0, 0, 0, 0, 0, False
         for batch in batches:
             scored = batch.scored
-            skip = int(scored.any(1).argmax())
-            outputs, state = self.predict(batch, state if stream else None, skip)
-            losses = _losses(outputs[skip:], batch.targets[skip:], symbols)
-            loss += float(losses.sum(where=scored[skip:], dtype=np.float64))
+            first_scored_step = int(scored.any(1).argmax())
+            outputs, state = self.predict(batch, state if stream else None, first_scored_step)
+            losses = _losses(
+                outputs[first_scored_step:], batch.targets[first_scored_step:], symbols
+            )
+            loss += float(losses.sum(where=scored[first_scored_step:], dtype=np.float64))
             steps += _count(scored)
             if (correct := task.correct(batch, outputs)) is not None:
                 judged, asked = True, scored.any(0)

@@ -9,7 +9,7 @@ from time import perf_counter
 import numpy as np
 import torch
 
-from runner.compiler.machine import denormals_flushed
+from runner.compiler.denormals import denormals_flushed
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array, Stream, Task
 from runner.network import build, not_applicable
@@ -17,11 +17,11 @@ from runner.network.chance import seeded
 from runner.records import Curves, Outcome, Result, Scores
 from runner.settings import Architecture, Settings
 from runner.training import diagnostics
+from runner.training.batches import UpdateSlice, batch_blocks, budget, epoch_steps, seen_examples
 from runner.training.checkpoint import Checkpoint, Progress, get_weights, pack, set_weights
 from runner.training.engines import choose
 from runner.training.evaluation import Predictor, facts, threshold
 from runner.training.holdout import PART, held_out, windows
-from runner.training.lessons import Piece, budget, epoch_steps, lessons, seen_examples
 from runner.training.updates import Updater
 
 VALIDATIONS = 40
@@ -88,12 +88,12 @@ class _Run:
         self.progress = Progress()
 
     def complete(self, resume: bytes | None) -> Result:
-        pieces = self._pieces()
+        slices = self._slices()
         if resume:
-            self._catch_up(Checkpoint(resume), pieces)
+            self._catch_up(Checkpoint(resume), slices)
         else:
             self._probe(0)
-        fault = self._learn(pieces)
+        fault = self._learn(slices)
         progress, step = self.progress, len(self.progress.losses)
         if progress.best and not fault:
             set_weights(self.network, progress.best)
@@ -102,33 +102,33 @@ class _Run:
         self._probe(step)
         return self._result(fault)
 
-    def _pieces(self) -> Iterator[Piece]:
-        for lesson in lessons(self.task, self.settings):
-            self.engine.load(lesson.batch)
-            yield from lesson.pieces
+    def _slices(self) -> Iterator[UpdateSlice]:
+        for block in batch_blocks(self.task, self.settings):
+            self.engine.load(block.batch)
+            yield from block.slices
 
-    def _catch_up(self, checkpoint: Checkpoint, pieces: Iterator[Piece]) -> None:
+    def _catch_up(self, checkpoint: Checkpoint, slices: Iterator[UpdateSlice]) -> None:
         """Make the data again up to the checkpoint, learning nothing from it."""
         self.progress, missing = checkpoint.progress, len(checkpoint.progress.losses)
         while missing:
-            piece = next(pieces)
-            missing -= piece.scored > 0
-            if piece.keep and self.engine.kept is None:
-                self.engine.learn(piece._replace(scored=0))
+            update_slice = next(slices)
+            missing -= update_slice.scored > 0
+            if update_slice.keep and self.engine.kept is None:
+                self.engine.learn(update_slice._replace(scored=0))
         checkpoint.restore(self.updater)
 
-    def _learn(self, pieces: Iterator[Piece]) -> str | None:
+    def _learn(self, slices: Iterator[UpdateSlice]) -> str | None:
         """Update until the budget is spent or the task is solved. Returns why it diverged."""
         progress, update = self.progress, self.updater.update
         losses, norms = progress.losses, progress.norms
         checks = self.budget / self.interval
         probed = {round(share * checks) * self.interval for share in diagnostics.SHARES}
         since = saved = perf_counter()
-        for piece in pieces:
-            if not piece.scored:
-                self.engine.learn(piece)
+        for update_slice in slices:
+            if not update_slice.scored:
+                self.engine.learn(update_slice)
                 continue
-            loss, norm = update(piece)
+            loss, norm = update(update_slice)
             now, step = perf_counter(), len(losses) + 1
             progress.seconds += now - since
             since = now

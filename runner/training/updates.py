@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runner.compiler.adam import adam
-from runner.compiler.machine import host
+from runner.compiler.machine_code.adam import adam
+from runner.compiler.machine_code.machine import host
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array
 from runner.settings import Optimizer, Settings
+from runner.training.batches import UpdateSlice
 from runner.training.engines import Engine
-from runner.training.lessons import Piece
 
 _RULES: Mapping[str, tuple[str, Mapping[str, Any]]] = {
     "sgd": ("SGD", {}),
@@ -86,7 +86,7 @@ class CompiledAdam:
 
 
 class Updater:
-    """Makes the update that a piece of a lesson calls for."""
+    """Makes the update that a slice of a block calls for."""
 
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self.engine, self.optimizer = engine, settings.optimizer
@@ -100,9 +100,13 @@ class Updater:
         self._dropout = engine.network.options.recurrent_dropout
         self._penalised = bool(self.optimizer.l1 or self.optimizer.l2)
 
-    def update(self, piece: Piece) -> tuple[float, float]:
+    def update(self, update_slice: UpdateSlice) -> tuple[float, float]:
         """The loss, without penalties, and the gradient's norm before clipping."""
-        loss = self._learn_with_dropout(piece) if self._dropout else self.engine.learn(piece)
+        loss = (
+            self._learn_with_dropout(update_slice)
+            if self._dropout
+            else self.engine.learn(update_slice)
+        )
         if self._penalised:
             self._penalise(self.optimizer)
         norm = self.rule.step()
@@ -111,14 +115,14 @@ class Updater:
                 matrix.data.renorm_(2, 0, self.optimizer.max_norm)
         return loss, norm
 
-    def _learn_with_dropout(self, piece: Piece) -> float:
+    def _learn_with_dropout(self, update_slice: UpdateSlice) -> float:
         engine = self.engine
         survives = engine.noise.random(len(engine.weights), np.float32) >= self._dropout
         assert engine.network.recurrent_weights is not None
         scaled = np.where(engine.network.recurrent_weights, survives / (1 - self._dropout), 1)
         factors, whole = torch.from_numpy(scaled).to(engine.weights), engine.weights.clone()
         engine.weights.mul_(factors)
-        loss = engine.learn(piece)
+        loss = engine.learn(update_slice)
         engine.weights.copy_(whole)
         engine.gradients.mul_(factors)
         return loss

@@ -14,8 +14,9 @@ from published_cells import CELLS, plain_loop
 import runner
 from runner import plugins
 from runner.compiler import compile as compiler
-from runner.compiler.code import FLOAT, INDEX, POINTER, Code, vector
-from runner.compiler.machine import denormals_flushed, host
+from runner.compiler.denormals import denormals_flushed
+from runner.compiler.machine_code.code import FLOAT, INDEX, POINTER, Code, vector
+from runner.compiler.machine_code.machine import host
 from runner.network import build
 from runner.settings import Settings
 from runner.training.engines import choose

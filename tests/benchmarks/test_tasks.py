@@ -7,15 +7,17 @@ import pytest
 from runner.plugins import builtin, load_architecture, load_task
 from runner.settings import Settings
 from runner.training import train
-from runner.training.lessons import lessons
+from runner.training.batches import batch_blocks
 
 UPDATES = 500
 
 
 def make_data(task):
     """All that training does for its data: drawing, holding out and cutting into updates."""
-    pieces = (piece for lesson in lessons(task, Settings()) for piece in lesson.pieces)
-    return sum(1 for _ in islice(pieces, UPDATES))
+    slices = (
+        update_slice for block in batch_blocks(task, Settings()) for update_slice in block.slices
+    )
+    return sum(1 for _ in islice(slices, UPDATES))
 
 
 @pytest.mark.benchmark(group="making data")

@@ -5,9 +5,10 @@ import pytest
 from llvmlite import ir
 from scipy import special
 
-from runner.compiler.code import INDEX, POINTER, Code, vector
-from runner.compiler.functions import FUNCTIONS
-from runner.compiler.machine import denormals_flushed, host
+from runner.compiler.denormals import denormals_flushed
+from runner.compiler.machine_code.code import INDEX, POINTER, Code, vector
+from runner.compiler.machine_code.functions import FUNCTIONS
+from runner.compiler.machine_code.machine import host
 
 EXACT = {
     **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "tanh")},

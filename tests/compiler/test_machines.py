@@ -9,8 +9,8 @@ from published_cells import LayerNormLSTM
 from torch import nn
 
 from runner.compiler import compile as compiler
-from runner.compiler.loops import Interface, Trace
-from runner.compiler.machine import Machine, host
+from runner.compiler.graph.trace import Interface, Trace
+from runner.compiler.machine_code.machine import Machine, host
 from runner.network.recurrence import Recurrence
 
 X86 = "x86_64-unknown-linux-gnu"

@@ -10,9 +10,9 @@ from torch import nn
 
 from runner import Scan
 from runner.compiler.compile import compile_stages
-from runner.compiler.frame import Mode
-from runner.compiler.loops import Interface
-from runner.compiler.stages import UnsupportedError
+from runner.compiler.errors import UnsupportedError
+from runner.compiler.graph.trace import Interface
+from runner.compiler.machine_code.frame import Mode
 from runner.network.recurrence import Recurrence
 
 
@@ -115,6 +115,6 @@ def test_a_wrong_size_never_reaches_machine_code():
     program.bind("y", np.zeros((4, 7, 4), np.float32))
     with pytest.raises(ValueError, match="too small"):
         program.run(mode, 0, 7, 0, 5, 0, 1)
-    for row, start, skip in [(1, 0, 0), (0, 2, 0), (-1, 0, 0), (0, 0, 4)]:
+    for row, start, first_scored_step in [(1, 0, 0), (0, 2, 0), (-1, 0, 0), (0, 0, 4)]:
         with pytest.raises(IndexError):
-            program.run(mode, row, 7, start, 4, skip, 1)
+            program.run(mode, row, 7, start, 4, first_scored_step, 1)

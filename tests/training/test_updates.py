@@ -8,8 +8,8 @@ from torch import nn
 from runner.network import build
 from runner.plugins import load_architecture, load_task
 from runner.settings import Optimizer, Settings
+from runner.training.batches import batch_blocks
 from runner.training.engines import choose
-from runner.training.lessons import lessons
 from runner.training.updates import CompiledAdam, TorchRule, Updater
 
 
@@ -94,12 +94,12 @@ def plain_training(network, batch, optimizer, updates):
 def test_updates_equal_a_plain_loop(optimizer, engine):
     task, architecture = load_task("recall[delay=3]"), load_architecture("rnn[hidden=6]")
     settings = Settings(lr=0.05, optimizer=optimizer, engine=engine)
-    lesson = next(lessons(task, settings))
+    block = next(batch_blocks(task, settings))
     updater = Updater(choose(build(architecture, task), settings), settings)
-    updater.engine.load(lesson.batch)
+    updater.engine.load(block.batch)
     for _ in range(3):
-        updater.update(lesson.pieces[0])
-    expected = plain_training(build(architecture, task), lesson.batch.take(slice(32)), optimizer, 3)
+        updater.update(block.slices[0])
+    expected = plain_training(build(architecture, task), block.batch.take(slice(32)), optimizer, 3)
     np.testing.assert_allclose(
         updater.engine.weights, expected, atol=2e-4 if optimizer.name == "rmsprop" else 2e-5
     )

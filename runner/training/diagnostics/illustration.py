@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
-from runner.compiler.stages import run_stages
+from runner.contracts.stages import run_stages
 from runner.contracts.task import Array, Batch, Space, Symbols, Task
 from runner.network import Network, sequences
 from runner.network.recurrence import Recurrence

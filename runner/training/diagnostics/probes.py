@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from runner.compiler.purity import copy_of
-from runner.compiler.stages import run_stages
+from runner.contracts.stages import run_stages
 from runner.contracts.task import Array, Batch, Task
 from runner.network import Network, sequences
 from runner.network.recurrence import Recurrence

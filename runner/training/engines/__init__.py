@@ -1,7 +1,7 @@
 """The two engines, and the choice between them."""
 
-from runner.compiler.compile import pays
-from runner.compiler.stages import UnsupportedError
+from runner.compiler.compile import is_faster_than_torch
+from runner.compiler.errors import UnsupportedError
 from runner.contracts.errors import InputError
 from runner.network import Network
 from runner.settings import Settings
@@ -31,5 +31,5 @@ def choose(network: Network, settings: Settings) -> Engine:
 def _check_worthwhile(network: Network, settings: Settings) -> None:
     if settings.device != "cpu":
         raise UnsupportedError(f"compiled code runs on the CPU, not on {settings.device}")
-    if settings.engine == "auto" and not pays(network.size, settings.batch):
+    if settings.engine == "auto" and not is_faster_than_torch(network.size, settings.batch):
         raise UnsupportedError(f"at this size, torch is the faster on batches of {settings.batch}")

@@ -1,4 +1,4 @@
-"""What an engine does for a run: gradients of pieces of a lesson, and predictions."""
+"""What an engine does for a run: gradients of slices of a block, and predictions."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Literal
@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runner.compiler.stages import Stage, pointwise
+from runner.contracts.stages import Stage, pointwise
 from runner.contracts.task import Array, Batch
 from runner.network import Network
 from runner.settings import Optimizer, Settings
-from runner.training.lessons import Piece
+from runner.training.batches import UpdateSlice
 
 
 class Engine(ABC):
@@ -21,7 +21,7 @@ class Engine(ABC):
     reason: str | None = None
     """Why this is not the compiled engine, where that was wanted."""
     kept: Any = None
-    """The state that the next piece may resume from."""
+    """The state that the next slice may resume from."""
 
     def __init__(self, network: Network, settings: Settings) -> None:
         self.network, optimizer = network, settings.optimizer
@@ -40,15 +40,15 @@ class Engine(ABC):
 
     @abstractmethod
     def load(self, batch: Batch) -> None:
-        """Take the batch that the next pieces are cut from."""
+        """Take the batch that the next slices are cut from."""
 
     @abstractmethod
-    def learn(self, piece: Piece) -> float:
-        """The piece's mean loss. Fills `gradients`, unless nothing is scored."""
+    def learn(self, update_slice: UpdateSlice) -> float:
+        """The slice's mean loss. Fills `gradients`, unless nothing is scored."""
 
     @abstractmethod
-    def predict(self, batch: Batch, state: Any, skip: int) -> tuple[Array, Any]:
-        """Outputs in test mode, zeros before step `skip`, and the last state."""
+    def predict(self, batch: Batch, state: Any, first_scored_step: int) -> tuple[Array, Any]:
+        """Outputs in test mode, zeros before step `first_scored_step`, and the last state."""
 
 
 def _activity_penalty(optimizer: Optimizer) -> Stage:
@@ -56,4 +56,4 @@ def _activity_penalty(optimizer: Optimizer) -> Stage:
         each = optimizer.activity_l1 * top.abs() + optimizer.activity_l2 * top.square()
         return each.sum(-1) * scored
 
-    return pointwise(penalty, ["top", "scored"], "penalty", late=True)
+    return pointwise(penalty, ["top", "scored"], "penalty", scored_steps_only=True)

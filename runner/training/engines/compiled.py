@@ -6,17 +6,17 @@ import numpy as np
 import torch
 
 from runner.compiler.compile import compile_stages
-from runner.compiler.emit import FIRST_STATE, LAST_STATE
-from runner.compiler.frame import Mode
-from runner.compiler.loops import Interface
+from runner.compiler.graph.trace import Interface
+from runner.compiler.machine_code.emit import FIRST_STATE, LAST_STATE
+from runner.compiler.machine_code.frame import Mode
 from runner.compiler.program import Program
 from runner.compiler.purity import weights_of
-from runner.compiler.stages import LENGTHS
+from runner.contracts.stages import LENGTHS
 from runner.contracts.task import Array, Batch, Space, Symbols
 from runner.network import Network, sequences
 from runner.settings import Settings
+from runner.training.batches import UpdateSlice
 from runner.training.engines.base import Engine
-from runner.training.lessons import Piece
 
 _SAMPLE_LENGTHS = (5, 2, 5, 1, 4, 5, 3)
 
@@ -42,8 +42,8 @@ class CompiledEngine(Engine):
     def load(self, batch: Batch) -> None:
         _bind(self._training, batch)
 
-    def learn(self, piece: Piece) -> float:
-        row, rows, start, stop, skip, scored, resume, keep = piece
+    def learn(self, update_slice: UpdateSlice) -> float:
+        row, rows, start, stop, first_scored_step, scored, resume, keep = update_slice
         program = self._training
         if self._bound_state is not self.kept:
             self._bound_state = self.kept
@@ -52,10 +52,10 @@ class CompiledEngine(Engine):
         if program.noise_widths:
             program.draw_noise(self.noise, stop - start, rows)
         mode = Mode.FORWARD | Mode.BACKWARD * (scored > 0) | Mode.RESUME * resume | Mode.KEEP * keep
-        program.run(mode, row, rows, start, stop - start, skip, scored)
+        program.run(mode, row, rows, start, stop - start, first_scored_step, scored)
         return program.totals.item(0)
 
-    def predict(self, batch: Batch, state: Any, skip: int) -> tuple[Array, Any]:
+    def predict(self, batch: Batch, state: Any, first_scored_step: int) -> tuple[Array, Any]:
         program, (steps, rows) = self._testing, batch.scored.shape
         outputs = np.zeros((steps, rows, self.network.readout.out_features), np.float32)
         last = np.empty((1, rows, program.trace.state_size), np.float32)
@@ -67,7 +67,7 @@ class CompiledEngine(Engine):
             program.bind(FIRST_STATE, state)
             mode |= Mode.RESUME
         program.draw_noise(self.noise, steps, rows)
-        program.run(mode, 0, rows, 0, steps, skip, 1)
+        program.run(mode, 0, rows, 0, steps, first_scored_step, 1)
         return outputs, last
 
 

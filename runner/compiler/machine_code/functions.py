@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from runner.compiler.code import FLOAT, WORD, Value
+from runner.compiler.machine_code.code import FLOAT, WORD, Value
 
 _LN2_HIGH = 0.693359375  # few enough bits that its whole multiples are exact
 _LN2_LOW = math.log(2) - _LN2_HIGH

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
-from runner.compiler.layout import Layout, Shape, squeezed
+from runner.compiler.graph.layout import Layout, Shape, squeezed
 
 FLAT = frozenset(["less", "less_equal", "equal", "floor", "trunc", "round", "detach"])
 """Elementwise operations through which no gradient passes."""
@@ -33,8 +33,8 @@ class Loop:
     """One sweep over time."""
 
     reverse: bool = False
-    late: bool = False
-    """It leaves out the first `skip` steps."""
+    scored_steps_only: bool = False
+    """It leaves out the first `first_scored_step` steps."""
     backward: bool = False
     """It computes gradients."""
     optional: bool = False
@@ -198,7 +198,7 @@ class Graph:
         loops = tuple(
             (
                 loop.reverse,
-                loop.late,
+                loop.scored_steps_only,
                 *((c.previous.number, c.next.number, c.column) for c in loop.carries),
             )
             for loop in self.loops

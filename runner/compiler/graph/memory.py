@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runner.compiler.graph import Graph, Node
-from runner.compiler.layout import Layout, coverage
+from runner.compiler.graph.layout import Layout, coverage
+from runner.compiler.graph.nodes import Graph, Node
 
 
 def layout_of(tensor: Tensor, shape: Sequence[int] | None = None) -> Layout:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from runner.compiler.derivatives import Results
-from runner.compiler.graph import ELEMENTWISE, SUMS, Graph, Loop, Node
-from runner.compiler.layout import Shape, coverage
+from runner.compiler.graph.derivatives import Results
+from runner.compiler.graph.layout import Shape, coverage
+from runner.compiler.graph.nodes import ELEMENTWISE, SUMS, Graph, Loop, Node
 
 
 class Statement(NamedTuple):

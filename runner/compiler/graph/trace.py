@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from runner.compiler.graph import Carry, Graph, Loop, Node
-from runner.compiler.memory import Memory
-from runner.compiler.stages import LENGTHS, Stage, UnsupportedError
-from runner.compiler.tracing import Tracer, tree_flatten, tree_unflatten
+from runner.compiler.errors import UnsupportedError
+from runner.compiler.graph.memory import Memory
+from runner.compiler.graph.nodes import Carry, Graph, Loop, Node
+from runner.compiler.graph.tracer import Tracer, tree_flatten, tree_unflatten
+from runner.contracts.stages import LENGTHS, Stage
 
 
 class Port(NamedTuple):
@@ -66,15 +67,15 @@ class Trace:
             )
             for name, sample in self.samples.items()
         }
-        head = [stage for stage in stages if stage.late and interface.objectives]
+        head = [stage for stage in stages if stage.scored_steps_only and interface.objectives]
         for stage in stages[: len(stages) - len(head)]:
-            self._add(Loop(stage.reverse, stage.late), [stage])
+            self._add(Loop(stage.reverse, stage.scored_steps_only), [stage])
         # The late stages go once into a loop for the outputs, and once into the first backward
         # loop. There each step's gradient follows at once, so that a wide readout needs no tape.
         shown = [stage for stage in head if not set(stage.writes) <= set(interface.objectives)]
-        self._add(Loop(late=True, optional=True), shown)
+        self._add(Loop(scored_steps_only=True, optional=True), shown)
         self.outputs = [(self.sequences[name], Port(name)) for name in interface.outputs]
-        self._add(Loop(late=True, backward=True), head)
+        self._add(Loop(scored_steps_only=True, backward=True), head)
 
     def signature(self) -> Hashable:
         named = tuple((name, node.number) for name, node in self.sequences.items())

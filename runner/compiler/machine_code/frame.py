@@ -7,12 +7,12 @@ from typing import Final
 
 from llvmlite import ir
 
-from runner.compiler.buffers import Buffer, Plan
-from runner.compiler.code import FLOAT, INDEX, POINTER, Code, Index, Value, vector
-from runner.compiler.graph import Node
-from runner.compiler.layout import Layout
-from runner.compiler.loops import weight_name
-from runner.compiler.machine import Machine
+from runner.compiler.graph.layout import Layout
+from runner.compiler.graph.nodes import Node
+from runner.compiler.graph.trace import weight_name
+from runner.compiler.loops.buffers import Buffer, Plan
+from runner.compiler.machine_code.code import FLOAT, INDEX, POINTER, Code, Index, Value, vector
+from runner.compiler.machine_code.machine import Machine
 
 ARGUMENTS = {
     "table": POINTER,  # for each outside array: its address, step stride and row stride
@@ -23,7 +23,7 @@ ARGUMENTS = {
     "row": INDEX,  # where this group starts in the piece
     "rows": INDEX,  # real examples in this group
     "steps": INDEX,
-    "skip": INDEX,
+    "first_scored_step": INDEX,
     "mode": INDEX,
     "count": INDEX,  # what sums are divided by
 }

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from runner.compiler.stages import UnsupportedError
+from runner.compiler.errors import UnsupportedError
 
 Operand: TypeAlias = Tensor | float
 Axes: TypeAlias = list[int] | None

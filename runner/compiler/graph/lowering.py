@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runner.compiler.graph import Graph, Node
-from runner.compiler.layout import Layout, Shape, dense_strides
-from runner.compiler.stages import UnsupportedError
+from runner.compiler.errors import UnsupportedError
+from runner.compiler.graph.layout import Layout, Shape, dense_strides
+from runner.compiler.graph.nodes import Graph, Node
 
 Operand: TypeAlias = Tensor | float
 _LARGEST_SELECTION = 2**18

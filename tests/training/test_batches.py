@@ -10,18 +10,21 @@ from runner import InputError
 from runner.network import build
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings, Truncation
+from runner.training import batches as module
 from runner.training import budget
-from runner.training import lessons as module
+from runner.training.batches import batch_blocks
 from runner.training.engines import choose
 from runner.training.holdout import held_out, is_held_out
-from runner.training.lessons import lessons
 
 
 def cuts(task, settings):
-    for lesson in lessons(task, settings):
-        for piece in lesson.pieces:
-            rows = slice(piece.row, piece.row + piece.rows)
-            yield piece, lesson.batch.inputs[piece.start : piece.stop, rows].T.tolist()
+    for block in batch_blocks(task, settings):
+        for update_slice in block.slices:
+            rows = slice(update_slice.row, update_slice.row + update_slice.rows)
+            yield (
+                update_slice,
+                block.batch.inputs[update_slice.start : update_slice.stop, rows].T.tolist(),
+            )
 
 
 def as_set(batches):
@@ -38,8 +41,8 @@ def as_set(batches):
 def test_training_validation_and_test_share_no_input(spec):
     task = load_task(spec)
     validation, test = (as_set(held_out(task, split)) for split in ("validation", "test"))
-    trained = as_set(lesson.batch for lesson in islice(lessons(task, Settings()), 4))
-    fixed = as_set([next(lessons(task, Settings(examples=3000))).batch])
+    trained = as_set(block.batch for block in islice(batch_blocks(task, Settings()), 4))
+    fixed = as_set([next(batch_blocks(task, Settings(examples=3000))).batch])
     assert is_held_out(task)
     assert min(len(validation), len(test)) > 15
     assert not (trained | fixed) & (validation | test)
@@ -61,8 +64,8 @@ def test_each_row_reads_its_own_stretch_and_goes_on_between_epochs():
 
 def test_an_epoch_reads_each_example_once():
     task, settings = load_task("reversal"), Settings(examples=70, epochs=3)
-    pieces = [rows for _, rows in islice(cuts(task, settings), 6)]
-    first, second = ([row for rows in part for row in rows] for part in (pieces[:3], pieces[3:]))
+    slices = [rows for _, rows in islice(cuts(task, settings), 6)]
+    first, second = ([row for rows in part for row in rows] for part in (slices[:3], slices[3:]))
     assert (budget(task, settings), len(first)) == (9, 70)
     assert first != second
     assert sorted(first) == sorted(second)
@@ -72,8 +75,10 @@ def test_an_epoch_reads_each_example_once():
 
 def test_a_window_with_no_scored_step_makes_no_update():
     settings = Settings(truncate=Truncation("carry", 4))
-    pieces = [piece for piece, _ in islice(cuts(load_task("recall[delay=10]"), settings), 4)]
-    assert [(piece.scored, piece.resume) for piece in pieces] == [
+    slices = [
+        update_slice for update_slice, _ in islice(cuts(load_task("recall[delay=10]"), settings), 4)
+    ]
+    assert [(update_slice.scored, update_slice.resume) for update_slice in slices] == [
         (0, False),
         (0, True),
         (32, True),
@@ -97,15 +102,15 @@ def by_definition(network, tokens, style, window, update):
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
 @pytest.mark.parametrize("style", ["carry", "reset", "sliding"])
 def test_truncated_losses_and_gradients_follow_their_definitions(monkeypatch, style, engine):
-    monkeypatch.setattr(module, "_LESSON_STEPS", 24)  # several lessons
+    monkeypatch.setattr(module, "_BLOCK_STEPS", 24)  # several batch_blocks
     task, settings = Counting(7), Settings(batch=1, truncate=Truncation(style, 3), engine=engine)
     network = build(load_architecture("rnn[hidden=5]"), task)
     chosen, update = choose(network, settings), 0
-    for lesson in islice(lessons(task, settings), 3):
-        chosen.load(lesson.batch)
-        for piece in lesson.pieces:
-            loss = chosen.learn(piece)
-            if piece.scored:
+    for block in islice(batch_blocks(task, settings), 3):
+        chosen.load(block.batch)
+        for update_slice in block.slices:
+            loss = chosen.learn(update_slice)
+            if update_slice.scored:
                 expected = by_definition(network, 7, style, 3, update)
                 gradients = torch.autograd.grad(expected, network.trained)
                 assert loss == pytest.approx(expected.item(), rel=1e-5)

@@ -7,8 +7,8 @@ from functools import cache
 
 from llvmlite import ir
 
-from runner.compiler.code import DOUBLE, FLOAT, INDEX, POINTER, Code, vector
-from runner.compiler.machine import Machine
+from runner.compiler.machine_code.code import DOUBLE, FLOAT, INDEX, POINTER, Code, vector
+from runner.compiler.machine_code.machine import Machine
 
 
 @cache

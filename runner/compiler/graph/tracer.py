@@ -15,11 +15,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
-from runner.compiler.composites import COMPOSITES
-from runner.compiler.graph import Node
-from runner.compiler.lowering import RULES, Lowering
-from runner.compiler.memory import Memory
-from runner.compiler.stages import UnsupportedError
+from runner.compiler.errors import UnsupportedError
+from runner.compiler.graph.composites import COMPOSITES
+from runner.compiler.graph.lowering import RULES, Lowering
+from runner.compiler.graph.memory import Memory
+from runner.compiler.graph.nodes import Node
 
 __all__ = ["FixedNoise", "Tracer", "tree_flatten", "tree_leaves", "tree_map_only", "tree_unflatten"]
 

@@ -5,15 +5,15 @@ from functools import partial
 
 from llvmlite import ir
 
-from runner.compiler import ports, products
-from runner.compiler.buffers import Plan
-from runner.compiler.code import FLOAT, INDEX, POINTER, Code, Value, vector
-from runner.compiler.derivatives import gradient_of
-from runner.compiler.frame import ARGUMENTS, Frame, Mode, Use
-from runner.compiler.graph import SUMS, Loop, Node
-from runner.compiler.groups import emit_group
-from runner.compiler.loops import Port
-from runner.compiler.machine import Machine
+from runner.compiler.graph.derivatives import gradient_of
+from runner.compiler.graph.nodes import SUMS, Loop, Node
+from runner.compiler.graph.trace import Port
+from runner.compiler.loops.buffers import Plan
+from runner.compiler.machine_code import ports, products
+from runner.compiler.machine_code.code import FLOAT, INDEX, POINTER, Code, Value, vector
+from runner.compiler.machine_code.frame import ARGUMENTS, Frame, Mode, Use
+from runner.compiler.machine_code.groups import emit_group
+from runner.compiler.machine_code.machine import Machine
 
 FIRST_STATE, LAST_STATE = "first state", "last state"
 ENTRY = "run"
@@ -25,7 +25,7 @@ _ENTRY_ARGUMENTS = (
     "rows",
     "start",
     "steps",
-    "skip",
+    "first_scored_step",
     "mode",
     "count",
 )
@@ -102,7 +102,7 @@ class Emitter:
         seeds = {gradient_of(port.array) for _, port in self.plan.results.outputs}
         for node in self.order.nodes:
             if node.op == "input" and (node.detail.array in seeds) == backward:
-                first = 0 if node in self.plan.read_early else given["skip"]
+                first = 0 if node in self.plan.read_before_scoring else given["first_scored_step"]
                 inside = node.detail.array in self.inputs
                 start, row = (given["start"], given["first_row"]) if inside else (0, 0)
                 with frame.code.loop(first, given["steps"]) as frame.step:
@@ -111,14 +111,14 @@ class Emitter:
     def _store(self, frame: Frame) -> None:
         results, given = self.plan.results, frame.given
         for node, port in results.outputs if frame.mode == _SHOW else results.input_gradients:
-            with frame.code.loop(given["skip"], given["steps"]) as frame.step:
+            with frame.code.loop(given["first_scored_step"], given["steps"]) as frame.step:
                 ports.store(frame, node, port, frame.step)
 
     def _sweep(self, frame: Frame, loop: Loop) -> None:
         code, steps = frame.code, frame.given["steps"]
-        first = frame.given["skip"] if loop.late else code.index(0)
-        for node in self.order.nodes if loop.late else []:
-            if node.loop is loop and node.varying and node in self.plan.read_early:
+        first = frame.given["first_scored_step"] if loop.scored_steps_only else code.index(0)
+        for node in self.order.nodes if loop.scored_steps_only else []:
+            if node.loop is loop and node.varying and node in self.plan.read_before_scoring:
                 with code.loop(0, first) as step:
                     frame.fill(frame.start_of(node, step), node.size * frame.lanes)
         frame.step = steps if loop.reverse else code.index(-1)

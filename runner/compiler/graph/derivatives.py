@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
 
-from runner.compiler.graph import Graph, Loop, Node
-from runner.compiler.layout import Layout
-from runner.compiler.loops import Port, Trace, carry, weight_name
+from runner.compiler.graph.layout import Layout
+from runner.compiler.graph.nodes import Graph, Loop, Node
+from runner.compiler.graph.trace import Port, Trace, carry, weight_name
 
 Map: TypeAlias = Callable[..., Node]
 
@@ -113,7 +113,7 @@ class _Sweep:
         self.parts: dict[Node, list[tuple[Node, Layout]]] = defaultdict(list)
         """For each node, the gradients that have reached some of its elements."""
         self.early: set[Node] = set()
-        """Nodes with a gradient before step `skip`."""
+        """Nodes with a gradient before step `first_scored_step`."""
         self.cycles: list[tuple[Any, Node]] = []
 
     def open(self, forward: Loop) -> None:
@@ -126,8 +126,10 @@ class _Sweep:
             for each in forward.carries
             if each.previous in reached or (self.exposed and each.previous.differentiable)
         ]
-        late = forward.late or not (flowing or self.early.intersection(seeded))
-        graph.loops.append(Loop(not forward.reverse, late, backward=True))
+        scored_steps_only = forward.scored_steps_only or not (
+            flowing or self.early.intersection(seeded)
+        )
+        graph.loops.append(Loop(not forward.reverse, scored_steps_only, backward=True))
         self.cycles = []
         for index, each in enumerate(flowing):
             later = graph.source("previous", each.next.shape, index, differentiable=False)
@@ -149,9 +151,13 @@ class _Sweep:
         loop = self.graph.loops[-1]
         if gradient.varying and not node.varying:
             gradient = self.graph.total(gradient)
-        elif loop.backward and loop.late and node.varying and gradient.base.loop is None:
-            gradient = self.graph.own(gradient)  # a late loop's own values are 0 before `skip`
-        if not (loop.backward and loop.late):
+        elif (
+            loop.backward and loop.scored_steps_only and node.varying and gradient.base.loop is None
+        ):
+            gradient = self.graph.own(
+                gradient
+            )  # a late loop's own values are 0 before `first_scored_step`
+        if not (loop.backward and loop.scored_steps_only):
             self.early.add(node.base)
         self.parts[node.base].append((gradient, node.layout))
 

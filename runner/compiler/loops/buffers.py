@@ -12,9 +12,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from runner.compiler.derivatives import Results
-from runner.compiler.graph import ELEMENTWISE, SUMS, Graph, Node
-from runner.compiler.schedule import Schedule
+from runner.compiler.graph.derivatives import Results
+from runner.compiler.graph.nodes import ELEMENTWISE, SUMS, Graph, Node
+from runner.compiler.loops.schedule import Schedule
 
 Region = Literal["shared", "scratch", "tape"]
 _FOREVER = 2**31
@@ -49,7 +49,7 @@ class Plan:
         """For each total, its sum so far, lane by lane."""
         self.packed: dict[Node, Buffer] = {}
         """For each product, its weights in the order in which it reads them."""
-        self.read_early: set[Node] = set()
+        self.read_before_scoring: set[Node] = set()
         """Values of late loops that other loops read at every step."""
         periods = self._periods()
         for node in order.nodes:
@@ -74,13 +74,13 @@ class Plan:
                 for arg in statement.reads:
                     if arg.op not in ELEMENTWISE or group_of[arg] != id(group):
                         keep(arg.base, 1 if arg.base.loop is loop else _FOREVER)
-                    if loop and not loop.late:
-                        self.read_early.add(arg.base)
+                    if loop and not loop.scored_steps_only:
+                        self.read_before_scoring.add(arg.base)
         for loop, outers in order.deferred.items():
             for arg in (arg.base for outer in outers for arg in outer.args):
                 keep(arg, self.chunk if arg.loop is loop else _FOREVER)
-                if not loop.late:
-                    self.read_early.add(arg)
+                if not loop.scored_steps_only:
+                    self.read_before_scoring.add(arg)
         for previous in self.following:
             keep(previous, 1)
         for node, _ in (*results.outputs, *results.input_gradients, *results.sums):

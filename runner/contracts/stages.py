@@ -15,10 +15,6 @@ LENGTHS = "lengths"
 """The sequence that is 1 within each example and 0 in its padding, for reverse stages."""
 
 
-class UnsupportedError(Exception):
-    """These stages cannot be compiled. The message says why, in one line."""
-
-
 @dataclass(frozen=True)
 class Stage:
     """One sweep over time, from named sequences to new ones, each (time, batch, ...)."""
@@ -31,16 +27,24 @@ class Stage:
     stateful: bool = True
     reverse: bool = False
     """Start at each example's last step. The final state of such a stage has no meaning."""
-    late: bool = False
-    """Leave out the first `skip` steps. Only for the last stages, and those without state."""
+    scored_steps_only: bool = False
+    """Leave out the steps before the first scored one. Only for the last, stateless stages."""
 
 
 def pointwise(
-    function: Callable[..., Tensor], reads: Sequence[str], writes: str, *, late: bool = False
+    function: Callable[..., Tensor],
+    reads: Sequence[str],
+    writes: str,
+    *,
+    scored_steps_only: bool = False,
 ) -> Stage:
     """A stage without state."""
     return Stage(
-        tuple(reads), (writes,), lambda xs, _: ((function(*xs),), None), stateful=False, late=late
+        tuple(reads),
+        (writes,),
+        lambda xs, _: ((function(*xs),), None),
+        stateful=False,
+        scored_steps_only=scored_steps_only,
     )
 
 
@@ -48,15 +52,18 @@ def run_stages(
     stages: Sequence[Stage],
     inputs: Mapping[str, Tensor],
     states: Sequence[Any] | None = None,
-    skip: int = 0,
+    first_scored_step: int = 0,
     *,
     fuse: bool = True,
 ) -> tuple[dict[str, Tensor], list[Any]]:
-    """Every sequence, and each stage's last state. Late sequences start at step `skip`."""
+    """Every sequence, and each stage's last state."""
     values, last = dict(inputs), []
     steps = len(next(iter(values.values())))
     for stage, state in zip(stages, states or [None] * len(stages), strict=True):
-        xs = tuple(values[name][skip - steps if stage.late else 0 :] for name in stage.reads)
+        xs = tuple(
+            values[name][first_scored_step - steps if stage.scored_steps_only else 0 :]
+            for name in stage.reads
+        )
         if stage.reverse:
             xs = _flip(xs, values[LENGTHS])
         ys, state = _sweep(stage, xs, state, fuse)

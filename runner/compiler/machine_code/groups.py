@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 
-from runner.compiler import products
-from runner.compiler.code import Index, Value, vector
-from runner.compiler.frame import Frame, place
-from runner.compiler.functions import FUNCTIONS
-from runner.compiler.graph import ELEMENTWISE, Node
-from runner.compiler.layout import Layout
-from runner.compiler.schedule import Group, Statement, is_tiled
+from runner.compiler.graph.layout import Layout
+from runner.compiler.graph.nodes import ELEMENTWISE, Node
+from runner.compiler.loops.schedule import Group, Statement, is_tiled
+from runner.compiler.machine_code import products
+from runner.compiler.machine_code.code import Index, Value, vector
+from runner.compiler.machine_code.frame import Frame, place
+from runner.compiler.machine_code.functions import FUNCTIONS
 
 
 def _clear(frame: Frame, node: Node) -> None:

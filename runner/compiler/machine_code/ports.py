@@ -1,10 +1,10 @@
 """Moving values between outside arrays, which have one row per example, and the lanes."""
 
-from runner.compiler.code import Index, Value, vector
-from runner.compiler.frame import Frame, place
-from runner.compiler.graph import Node
-from runner.compiler.layout import Layout
-from runner.compiler.loops import Port
+from runner.compiler.graph.layout import Layout
+from runner.compiler.graph.nodes import Node
+from runner.compiler.graph.trace import Port
+from runner.compiler.machine_code.code import Index, Value, vector
+from runner.compiler.machine_code.frame import Frame, place
 
 
 def _row(frame: Frame, node: Node, port: Port, step: Index | None, row: Value) -> Value:

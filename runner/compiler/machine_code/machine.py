@@ -1,17 +1,13 @@
 """The processor that code is made for, and LLVM's JIT."""
 
 import ctypes
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import torch
 from llvmlite import binding as llvm
 from llvmlite import ir
-
-_SMALLEST_DOUBLE = 5e-324
 
 
 @dataclass(frozen=True)
@@ -77,14 +73,3 @@ def host() -> Machine:
     except RuntimeError:  # LLVM cannot list them on some Arm systems; the CPU's name implies them
         features = ""
     return Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
-
-
-@contextmanager
-def denormals_flushed() -> Iterator[None]:
-    """Vanishing gradients pass through denormal numbers, which can be a hundred times slower."""
-    flushing = _SMALLEST_DOUBLE * 2 == 0
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(flushing)

@@ -1,4 +1,4 @@
-"""Training data, made for many updates at a time and cut into the pieces that they read."""
+"""Training data, made for many updates at a time and cut into the slices that they read."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,18 +13,18 @@ from runner.network import check_batch
 from runner.settings import Settings, Truncation
 from runner.training.holdout import draw, excerpt, generator, held_out, training_stream, unseen
 
-_LESSON_STEPS = 100_000
+_BLOCK_STEPS = 100_000
 """Steps of all sequences together: enough to spread numpy's overhead, few enough for the cache."""
 
 
-class Piece(NamedTuple):
-    """A rectangle of a lesson: one update, or with nothing scored only a move of the state."""
+class UpdateSlice(NamedTuple):
+    """A rectangle of a block: one update, or with nothing scored only a move of the state."""
 
     row: int
     rows: int
     start: int
     stop: int
-    skip: int
+    first_scored_step: int
     """Steps after `start` that go by before any is scored."""
     scored: int
     resume: bool
@@ -34,9 +34,9 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class BatchBlock:
     batch: Batch
-    pieces: list[Piece]
+    slices: list[UpdateSlice]
 
 
 def budget(task: Task, settings: Settings) -> int:
@@ -57,17 +57,17 @@ def epoch_steps(task: Task, settings: Settings) -> int | None:
         return max(1, len(_stream(task, settings).scored) // (settings.batch * stride))
     if settings.examples is None:
         return None
-    pieces = _cut(_fixed_set(task, settings), settings.batch, settings.truncate)
-    return sum(piece.scored > 0 for piece in pieces)
+    slices = _cut(_fixed_set(task, settings), settings.batch, settings.truncate)
+    return sum(update_slice.scored > 0 for update_slice in slices)
 
 
-def lessons(task: Task, settings: Settings) -> Iterator[Lesson]:
-    """Lessons without end. They depend on the task and the settings, never on the network."""
+def batch_blocks(task: Task, settings: Settings) -> Iterator[BatchBlock]:
+    """Blocks without end. They depend on the task and the settings, never on the network."""
     if isinstance(task, Stream):
-        yield from _stream_lessons(task, settings)
+        yield from _stream_blocks(task, settings)
     batches = _epochs(task, settings) if settings.examples else _fresh(task, settings)
     for batch in batches:
-        yield Lesson(batch, list(_cut(batch, settings.batch, settings.truncate)))
+        yield BatchBlock(batch, list(_cut(batch, settings.batch, settings.truncate)))
 
 
 def seen_examples(task: Task, settings: Settings, most: int) -> Batch:
@@ -82,7 +82,7 @@ def seen_examples(task: Task, settings: Settings, most: int) -> Batch:
 def _fresh(task: Task, settings: Settings) -> Iterator[Batch]:
     rng, size = generator("train", settings.seed), settings.batch
     sample = next(iter(held_out(task, "validation", 1)))
-    wanted = size * min(max(2, _LESSON_STEPS // (sample.inputs[:, 0].size * size)), 256)
+    wanted = size * min(max(2, _BLOCK_STEPS // (sample.inputs[:, 0].size * size)), 256)
     while True:
         batch = unseen(task, draw(task, rng, wanted))
         if batch.size >= size:
@@ -104,46 +104,56 @@ def _epochs(task: Task, settings: Settings) -> Iterator[Batch]:
         yield examples.take(rng.permutation(examples.size))
 
 
-def _cut(batch: Batch, size: int, truncation: Truncation | None) -> Iterator[Piece]:
+def _cut(batch: Batch, size: int, truncation: Truncation | None) -> Iterator[UpdateSlice]:
     firsts = np.arange(0, batch.size, size)
     counts = np.add.reduceat(batch.scored, firsts, axis=1, dtype=np.int32).T
     if not counts.any():
         raise InputError("the task scores no step of its training examples")
     lengths = np.full(batch.size, len(batch.scored)) if batch.lengths is None else batch.lengths
-    skips, stops = (counts > 0).argmax(1), np.maximum.reduceat(lengths, firsts)
-    columns = (firsts, np.minimum(size, batch.size - firsts), stops, skips, counts.sum(1))
-    for index, (row, rows, stop, skip, total) in enumerate(
+    first_scored_steps, stops = (counts > 0).argmax(1), np.maximum.reduceat(lengths, firsts)
+    columns = (
+        firsts,
+        np.minimum(size, batch.size - firsts),
+        stops,
+        first_scored_steps,
+        counts.sum(1),
+    )
+    for index, (row, rows, stop, first_scored_step, total) in enumerate(
         zip(*(c.tolist() for c in columns), strict=True)
     ):
         if truncation:
             yield from _windows(row, rows, counts[index, :stop].tolist(), truncation)
         elif total:
-            yield Piece(row, rows, 0, stop, skip, total, False, False)
+            yield UpdateSlice(row, rows, 0, stop, first_scored_step, total, False, False)
 
 
 def _windows(
     row: int, rows: int, counts: list[int], truncation: Truncation, history: int | None = None
-) -> Iterator[Piece]:
-    """Truncated pieces. A stream's later lessons go on from `history` steps, already learned."""
+) -> Iterator[UpdateSlice]:
+    """Truncated slices. A stream's later blocks go on from `history` steps, already learned."""
     window, resumed = truncation.window, history is not None
     if truncation.style == "sliding":
         # The kept state trails a window behind, so that each error goes back the whole window.
         for step in range(history or 0, len(counts)):
             start = max(0, step + 1 - window)
             if start:
-                yield Piece(row, rows, start - 1, start, 0, 0, resumed or start > 1, True)
+                yield UpdateSlice(row, rows, start - 1, start, 0, 0, resumed or start > 1, True)
             if counts[step]:
-                yield Piece(
+                yield UpdateSlice(
                     row, rows, start, step + 1, step - start, counts[step], start > 0, False
                 )
         return
     carry = truncation.style == "carry"
     for start in range(0, len(counts), window):
         part = counts[start : start + window]
-        skip = next((step for step, scored in enumerate(part) if scored), len(part) - 1)
+        first_scored_step = next(
+            (step for step, scored in enumerate(part) if scored), len(part) - 1
+        )
         if carry or any(part):
             resume = carry and (resumed or start > 0)
-            yield Piece(row, rows, start, start + len(part), skip, sum(part), resume, carry)
+            yield UpdateSlice(
+                row, rows, start, start + len(part), first_scored_step, sum(part), resume, carry
+            )
 
 
 def _truncation(task: Stream, settings: Settings) -> Truncation:
@@ -156,18 +166,18 @@ def _stream(task: Stream, settings: Settings) -> Batch:
     return Batch(stream.inputs[:end], stream.targets[:end], stream.scored[:end])
 
 
-def _stream_lessons(task: Stream, settings: Settings) -> Iterator[Lesson]:
+def _stream_blocks(task: Stream, settings: Settings) -> Iterator[BatchBlock]:
     stream, truncation, rows = _stream(task, settings), _truncation(task, settings), settings.batch
     total, window = len(stream.scored), truncation.window
     if not stream.scored.any():
         raise InputError("the task scores no step of its training stream")
     offsets = np.arange(rows) * max(1, total // rows)
-    span = window * max(1, _LESSON_STEPS // (4 * rows * window))
+    span = window * max(1, _BLOCK_STEPS // (4 * rows * window))
     for position in count(0, span):
         history = window if position and truncation.style == "sliding" else 0
         places = (np.arange(position - history, position + span)[:, None] + offsets) % total
         batch = check_batch(task, excerpt(stream, places))
         counts = batch.scored.sum(1).tolist()
-        yield Lesson(
+        yield BatchBlock(
             batch, list(_windows(0, rows, counts, truncation, history if position else None))
         )

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from runner.compiler.code import FLOAT, Index, Value, vector
-from runner.compiler.frame import Frame, matrix_index
-from runner.compiler.graph import Node
+from runner.compiler.graph.nodes import Node
+from runner.compiler.machine_code.code import FLOAT, Index, Value, vector
+from runner.compiler.machine_code.frame import Frame, matrix_index
 
 
 def _tile_size(size: int, most: int) -> int:

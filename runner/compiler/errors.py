@@ -1,0 +1,5 @@
+"""How the compiler declines."""
+
+
+class UnsupportedError(Exception):
+    """These stages cannot be compiled. The message says why, in one line."""
