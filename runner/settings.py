@@ -1,64 +1,16 @@
-"""How one run is built and trained. Plain data, which needs no torch to read."""
+"""How one run is trained. Plain data, which needs no torch to read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from runner.choices import EngineChoice
 
-Share: TypeAlias = Annotated[float, Field(ge=0, lt=1)]
 OptimizerName: TypeAlias = Literal[
     "sgd", "momentum", "nesterov", "adagrad", "adadelta", "rmsprop", "adam", "adamw"
 ]
-
-
-@dataclass(frozen=True)
-class Options:
-    """What surrounds any cell. These are spec parameters of every architecture."""
-
-    hidden: PositiveInt | tuple[PositiveInt, ...] = 64
-    """The width of every layer, or of each: (150,100,50)."""
-    layers: PositiveInt = 1
-    """How many layers are stacked; a tuple of widths also sets it."""
-    residual: bool = False
-    """Add each layer's input to its output, from the second layer on."""
-    bidirectional: bool = False
-    """Run a second cell backwards and join the two outputs."""
-    reverse: bool = False
-    """Read from the last step to the first."""
-    learn_state: bool = False
-    """Train the first state."""
-    embedding: PositiveInt | None = None
-    """Embed tokens at this width. Without it they are one-hot, up to 256 of them."""
-    embedding_scale: PositiveFloat = 1.0
-    """The standard deviation that an embedding starts with."""
-    dropout: Share | tuple[Share, ...] = 0.0
-    """The share of outputs dropped after every layer, or after each."""
-    recurrent_dropout: Share = 0.0
-    """The share of recurrent weights dropped, with one mask per update (DropConnect)."""
-    block: bool = False
-    """Put each layer in a block: normalisation, residual paths and a feedforward part."""
-    convolution: Annotated[int, Field(ge=0)] = 4
-    """The width of the block's causal convolution; 0 leaves it out."""
-    init: Literal["default", "keras", "torch", "identity", "normal"] = "default"
-    """How the weights start; the default is the cell's own."""
-    init_scale: PositiveFloat = 1.0
-    """A factor on the recurrent matrices; for `normal`, on all matrices."""
-
-    @property
-    def widths(self) -> tuple[int, ...]:
-        return self.hidden if isinstance(self.hidden, tuple) else (self.hidden,) * self.layers
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """A plug-in's class with all that is needed to build a network around it."""
-
-    core: type[Any]
-    parameters: Mapping[str, Any] = field(default_factory=dict)
-    options: Options = Options()
 
 
 @dataclass(frozen=True)

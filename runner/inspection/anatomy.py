@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 from torch import nn
 
+from runner.architecture import Architecture
 from runner.contracts.task import Task
 from runner.inspection.architecture_checks import state_shapes
 from runner.inspection.describing import Parts, space_words
 from runner.network import build, not_applicable
 from runner.network.recurrence import Recurrence
-from runner.settings import Architecture
 
 
 def architecture_parts(architecture: Architecture, task: Task, task_name: str) -> Parts:

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from runner.architecture import Architecture
 from runner.contracts.cell import Core
 from runner.contracts.errors import InputError
 from runner.contracts.stages import run_stages
 from runner.contracts.task import Array, Batch, Space, Symbols, Task
 from runner.inspection.checking import Checked, explain, require, run_checks
 from runner.network import Network, build, sequences
-from runner.settings import Architecture, Settings
+from runner.settings import Settings
 from runner.training.engines import choose
 
 STEPS, EXAMPLES = 8, 5
@@ -42,7 +43,7 @@ class Trial:
 
 def check_architecture(architecture: Architecture, task: Task) -> Iterator[Checked]:
     checks = (shapes, repeatability, causality, independence, gradients, fused_layer, engine)
-    return run_checks(checks, Trial(architecture, task), architecture.core)
+    return run_checks(checks, Trial(architecture, task), architecture.kinds[0].make)
 
 
 def _run(network: Network, batch: Batch, name: str = "outputs", *, fuse: bool = False) -> Tensor:
@@ -58,24 +59,21 @@ def _same(one: Tensor, other: Tensor) -> bool:
 
 def state_shapes(network: Network, batch: Batch) -> list[list[list[tuple[int, ...]]]]:
     """For each cell and each step, the shapes of the parts of its state."""
-    seen: list[list[list[tuple[int, ...]]]] = [[] for _ in network.recurrences]
-    for recurrence, steps in zip(network.recurrences, seen, strict=True):
-        recurrence.register_forward_hook(
-            lambda _, __, state, steps=steps: steps.append(
-                [tuple(np.shape(part)) for part in pytree.tree_leaves(state)]
-            )
-        )
-    _run(network, batch)
-    return seen
+    with network.record_states() as states:
+        _run(network, batch)
+    return [
+        [[tuple(np.shape(part)) for part in pytree.tree_leaves(state)] for state in steps]
+        for steps in states.values()
+    ]
 
 
 def _built(trial: Trial) -> Network:
     """Building takes the first step, where a plain module must make its own state."""
-    core = trial.architecture.core
+    core = trial.architecture.kinds[0].make
     try:
         return trial.network()
     except (TypeError, AttributeError) as error:
-        if issubclass(core, Core) or "None" not in str(error):
+        if (isinstance(core, type) and issubclass(core, Core)) or "None" not in str(error):
             raise
         raise InputError(
             f"{explain(error, core)}\nthe state is None at the first step: make zeros then, or"
@@ -174,7 +172,7 @@ def gradients(trial: Trial) -> str:
     loose = {
         f"`{name}`": None
         for module in network.modules()
-        if isinstance(module, trial.architecture.core)
+        if any(type(module) is kind.make for kind in trial.architecture.kinds)
         for name, value in vars(module).items()
         if _is_unregistered(value)
     }

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from runner import plugins, specs
+from runner.architecture import Options
 from runner.inspection.describing import OPTIONS, allowed, documentation
 from runner.plugins import Kind
 from runner.plugins.discovery import find
 from runner.plugins.parameters import REQUIRED, Parameter, declared
-from runner.settings import Options
 from runner.sources import Files
 
 _OPENING = """# Catalogue

@@ -25,7 +25,7 @@ def require(condition: object, advice: str) -> None:
 
 
 def run_checks(
-    checks: Sequence[Callable[[Subject], str]], subject: Subject, plugin: type
+    checks: Sequence[Callable[[Subject], str]], subject: Subject, plugin: object
 ) -> Iterator[Checked]:
     """Each check's result. The others rely on the first, so they are left out if it fails."""
     for check in checks:
@@ -38,7 +38,7 @@ def run_checks(
                 return
 
 
-def explain(error: Exception, plugin: type) -> str:
+def explain(error: Exception, plugin: object) -> str:
     """The error, with the plug-in's own last line before it."""
     if isinstance(error, InputError):
         return str(error)

@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import PydanticUserError, TypeAdapter
 
 from runner import specs
+from runner.architecture import Options
 from runner.contracts.task import Batch, Space, Symbols, Task, main_metric
 from runner.plugins import Plugin
-from runner.settings import Options
 from runner.words import plural
 
 Parts: TypeAlias = dict[str, Sequence[Sequence[str]]]

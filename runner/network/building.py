@@ -10,16 +10,16 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from runner.architecture import Architecture, LayerKind, Options
 from runner.contracts.cell import Cell, Core, Layer
 from runner.contracts.errors import InputError
 from runner.contracts.task import Stream, Symbols, Task
 from runner.network.batches import check_batch
-from runner.network.chance import seeded
 from runner.network.initialise import DESCRIPTIONS, RecurrentBlock, initialise, recurrent_blocks
 from runner.network.layers import Block, Mixer
 from runner.network.network import Encoder, Network
 from runner.network.recurrence import Recurrence
-from runner.settings import Architecture, Options
+from runner.network.rng import seeded
 
 
 def not_applicable(
@@ -79,12 +79,20 @@ class _Builder:
     def build(self) -> Network:
         options, task = self.options, self.task
         widths, dropouts = _per_layer(options)
+        kinds = self.architecture.kinds
+        if len(widths) % len(kinds):
+            raise InputError(
+                f"a hybrid of {len(kinds)} kinds of layer needs a multiple of {len(kinds)} layers,"
+                f" not {len(widths)}"
+            )
         _refuse_idle_options(options, task, widths)
         encoder = Encoder(task.inputs, options, widths[0])
         layers: list[Mixer | Block] = []
         size = encoder.size
         for depth, width in enumerate(widths, 1):
-            made = [self._core(width if options.block else size, width) for _ in self.backwards]
+            kind = kinds[(depth - 1) % len(kinds)]
+            input_size = width if options.block else size
+            made = [self._core(kind, input_size, width) for _ in self.backwards]
             summarise = depth == len(widths) and any(self.backwards) and _answers_at_end(task)
             mixer = Mixer([core for core, _ in made], self.backwards, summarise=summarise)
             mixed = sum(output_size for _, output_size in made)
@@ -107,14 +115,13 @@ class _Builder:
             network.initialisation += f", scaled by {options.init_scale:g}"
         return network.train()
 
-    def _core(self, input_size: int, width: int) -> tuple[nn.Module, int]:
+    def _core(self, kind: LayerKind, input_size: int, width: int) -> tuple[nn.Module, int]:
         """A cell or layer that has been tried on an input, and the width of its output."""
-        architecture, options = self.architecture, self.options
-        name = architecture.core.__name__
+        options, name = self.options, kind.name
         offered = {"horizon": self.task.horizon, "output_size": self.task.outputs.size}
-        wanted = inspect.signature(architecture.core).parameters
+        wanted = inspect.signature(kind.make).parameters
         arguments = {key: value for key, value in offered.items() if key in wanted}
-        core = architecture.core(input_size, width, **{**arguments, **architecture.parameters})
+        core = kind.make(input_size, width, **{**arguments, **kind.parameters})
         x = torch.randn(3, input_size)
         if isinstance(core, Layer):
             if options.learn_state:

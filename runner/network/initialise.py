@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from runner.architecture import Options
 from runner.contracts.cell import Core
 from runner.contracts.errors import InputError
 from runner.network.network import Network
 from runner.network.recurrence import Recurrence
-from runner.settings import Options
 
 DESCRIPTIONS = {
     "keras": "Keras's: Glorot, orthogonal recurrent weights, forget bias 1",

@@ -1,18 +1,19 @@
 """A whole network, from a task's inputs to its loss, as a list of stages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from runner.architecture import Options
 from runner.contracts.stages import Stage, Tensors, pointwise, run_stages
 from runner.contracts.task import Array, Batch, Space, Symbols
 from runner.network.batches import sequences
 from runner.network.layers import Block, Mixer
 from runner.network.recurrence import Recurrence
-from runner.settings import Options
 
 MOST_ONE_HOT = 256
 
@@ -79,6 +80,35 @@ class Network(nn.Module):
     @property
     def mixers(self) -> list[Mixer]:
         return [module for module in self.modules() if isinstance(module, Mixer)]
+
+    @property
+    def stateless(self) -> bool:
+        """Whether it has a whole-sequence layer, so that no state sums up the inputs so far."""
+        cores = [core for mixer in self.mixers for core in mixer.cores]
+        return not all(isinstance(core, Recurrence) for core in cores)
+
+    @contextmanager
+    def record_states(
+        self, edit: Callable[[Recurrence, int, Any], Any] | None = None
+    ) -> Iterator[dict[Recurrence, list[Any]]]:
+        """Collect each cell's state after every time step that runs within the `with` block.
+
+        A backward cell's states are in the order in which it reads. Run the stages with
+        `fuse=False`, since a fused layer does not show its states. `edit(cell, steps_so_far,
+        state)` may return another state, which is then recorded and passed on in its place.
+        """
+        states: dict[Recurrence, list[Any]] = {cell: [] for cell in self.recurrences}
+
+        def record(cell: Recurrence, _: Any, state: Any) -> Any:
+            if edit:
+                state = edit(cell, len(states[cell]), state)
+            states[cell].append(state)
+            return state
+
+        with ExitStack() as hooks:
+            for cell in states:
+                hooks.enter_context(cell.register_forward_hook(record))
+            yield states
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits or reals, (time, batch, outputs)."""

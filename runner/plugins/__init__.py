@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from runner.architecture import Architecture, Options
 from runner.contracts.errors import InputError
 from runner.contracts.task import Space, Task
 from runner.plugins.discovery import Kind, builtin, find, summaries
 from runner.plugins.faults import blaming
 from runner.plugins.parameters import Parameter, declared, plain, validated
-from runner.settings import Architecture, Options
 from runner.sources import Files, Source
 from runner.specs import Spec, parse
 
@@ -60,7 +60,7 @@ class Plugin:
         own = _own_parameters(self.cls)
         options = {name: self.value(name) for name in self.parameters if name not in own}
         arguments = {name: value for name, value in self.arguments.items() if name in own}
-        return Architecture(self.cls, arguments, Options(**options))
+        return Architecture.of(self.cls, arguments, Options(**options))
 
 
 def load_task(spec: str, files: Mapping[str, Source] | None = None) -> Task:

@@ -9,7 +9,6 @@ from typing import Literal
 
 from runner import plugins, specs
 from runner.choices import DEFAULT_FOLDER
-from runner.contracts.cell import Layer
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.records import Record
@@ -75,7 +74,7 @@ def best_model(
         built = plugins.load_architecture(run.architecture, store.files())
         predictor = restore(built, loaded, store.weights(run.key))
     _check_unchanged(run, predictor)
-    stateless = issubclass(built.core, Layer)
+    stateless = predictor.engine.network.stateless
     return Model(loaded, predictor, stateless, pair.label, _notes(pair, run))
 
 

@@ -3,12 +3,13 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+from runner.architecture import Architecture, Options
 from runner.contracts.errors import InputError
 from runner.contracts.task import Reals, Task
 from runner.plugins import Plugin
 from runner.scheduling.machine import WORKER_BYTES, usable_memory
 from runner.scheduling.sweep import Sweep
-from runner.settings import Architecture, Options, Settings
+from runner.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,10 @@ def training_method() -> Source:
     paths = [path for part in _PARTS for path in (_PACKAGE / part).rglob("*.py")]
     names = sorted(path.relative_to(_PACKAGE).as_posix() for path in paths)
     digest = hashlib.sha256()
-    for name in ["settings.py", *names]:  # read as text, so that line ends do not matter
+    for name in [
+        "architecture.py",
+        "settings.py",
+        *names,
+    ]:  # read as text, so that line ends do not matter
         digest.update((name + (_PACKAGE / name).read_text(encoding="utf-8")).encode())
     return Source("<training method>", str(_PACKAGE), digest.hexdigest())

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from runner import plugins
+from runner.architecture import Architecture
 from runner.contracts.errors import InputError
 from runner.contracts.task import Stream, Task
 from runner.plugins import Plugin
@@ -23,7 +24,7 @@ from runner.scheduling.runs import Group, Plan
 from runner.scheduling.serving import time_limit
 from runner.scheduling.sweep import Sweep
 from runner.scheduling.variants import Variant, expanded, variants
-from runner.settings import Architecture, Settings
+from runner.settings import Settings
 from runner.sources import Naming, Source
 from runner.specs import Spec
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from runner.contracts.task import Array
-from runner.network import Network, chance
+from runner.network import Network, rng
 from runner.records import Probe
 from runner.training.updates import Updater
 
@@ -51,7 +51,7 @@ def pack(progress: Progress, updater: Updater) -> bytes:
         "kept": {i: torch.as_tensor(v).cpu().numpy() for i, v in enumerate(kept) if v is not None},
     }
     plain = {**asdict(progress), "best": {}, "noise": engine.noise.bit_generator.state}
-    plain["chance"] = chance.get_states()
+    plain["chance"] = rng.get_states()
     arrays: dict[str, Any] = {
         f"{group}/{name}": value for group, named in groups.items() for name, value in named.items()
     }
@@ -80,7 +80,7 @@ class Checkpoint:
         set_weights(engine.network, self._group("weights"))
         updater.rule.restore(self._group("rule"))
         engine.noise.bit_generator.state = self._noise
-        chance.set_states(self._chance)
+        rng.set_states(self._chance)
         leaves, layout = pytree.tree_flatten(engine.kept)
         for index, value in self._group("kept").items():
             like = leaves[int(index)]

@@ -9,13 +9,14 @@ from time import perf_counter
 import numpy as np
 import torch
 
+from runner.architecture import Architecture
 from runner.compiler.denormals import denormals_flushed
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array, Stream, Task
 from runner.network import build, not_applicable
-from runner.network.chance import seeded
+from runner.network.rng import seeded
 from runner.records import Curves, Outcome, Result, Scores
-from runner.settings import Architecture, Settings
+from runner.settings import Settings
 from runner.training import diagnostics
 from runner.training.batches import UpdateSlice, batch_blocks, budget, epoch_steps, seen_examples
 from runner.training.checkpoint import Checkpoint, Progress, get_weights, pack, set_weights

@@ -8,9 +8,9 @@ import torch
 from torch import nn
 
 from runner import Affine, Batch, Cell, Layer, Reals, Symbols, Task
+from runner.architecture import Architecture, Options
 from runner.inspection.architecture_checks import check_architecture
 from runner.inspection.task_checks import check_task
-from runner.settings import Architecture, Options
 
 
 class First(Task):
@@ -173,7 +173,7 @@ class NoFirstState(nn.RNNCell):
 
 
 def check(core, **options):
-    return list(check_architecture(Architecture(core, {}, replace(SMALL, **options)), First()))
+    return list(check_architecture(Architecture.of(core, {}, replace(SMALL, **options)), First()))
 
 
 SMALL = Options(hidden=4)

@@ -9,9 +9,10 @@ from torch import nn
 
 from architectures.jordan import Jordan
 from runner import Batch, InputError, Reals
+from runner.architecture import Architecture, Options
 from runner.network import build, check_batch, not_applicable, sized
 from runner.plugins import load_architecture, load_task
-from runner.settings import Architecture, Options, Settings
+from runner.settings import Settings
 from runner.training import train
 from runner.training.engines import choose
 
@@ -23,7 +24,7 @@ def summary_state(task, engine, bias):
     """What the readout sees at the first example's end, for one ReLU unit each way."""
     task.outputs = Reals(2)
     options = Options(hidden=1, bidirectional=True)
-    network = build(Architecture(nn.RNNCell, {"nonlinearity": "relu"}, options), task)
+    network = build(Architecture.of(nn.RNNCell, {"nonlinearity": "relu"}, options), task)
     with torch.no_grad():
         for recurrence in network.recurrences:
             for weight, value in zip(recurrence.parameters(), (1, 1, bias, 0), strict=True):
@@ -52,7 +53,7 @@ def test_padding_stays_out_of_the_backward_direction(engine):
 
 def test_two_layers_both_ways_equal_nn_gru_on_packed_sequences():
     task = load_task("serial-addition")
-    network = build(Architecture(nn.GRUCell, {}, Options(5, layers=2, bidirectional=True)), task)
+    network = build(Architecture.of(nn.GRUCell, {}, Options(5, layers=2, bidirectional=True)), task)
     layer = nn.GRU(network.encoder.size, 5, 2, bidirectional=True)
     mine = [w for recurrence in network.recurrences for w in recurrence.parameters()]
     nn.utils.vector_to_parameters(nn.utils.parameters_to_vector(mine), layer.parameters())
@@ -88,7 +89,7 @@ OPTIONS = [
 
 
 def losses(engine, core=MinimalGated, **options):
-    architecture = Architecture(core, {}, Options(**{"hidden": 8, "layers": 2, **options}))
+    architecture = Architecture.of(core, {}, Options(**{"hidden": 8, "layers": 2, **options}))
     result = train(RECALL, architecture, Settings(steps=4, lr=0.03, engine=engine))
     assert result.outcome.engine == engine
     return result.curves.losses
@@ -106,7 +107,7 @@ def test_every_option_has_its_own_effect_on_a_users_cell_and_the_engines_agree()
 
 def test_learn_state_does_not_replace_a_cells_own_first_state():
     with pytest.raises(InputError, match="first state of its own"):
-        build(Architecture(Oscillator, {}, Options(learn_state=True)), RECALL)
+        build(Architecture.of(Oscillator, {}, Options(learn_state=True)), RECALL)
 
 
 @pytest.mark.parametrize("part", [0, 1])
@@ -118,7 +119,7 @@ def test_a_cell_that_changes_its_state_in_place_is_refused(part):
             return super().forward(x, state)
 
     with pytest.raises(InputError, match="in place"):
-        build(Architecture(Accumulating), RECALL)
+        build(Architecture.of(Accumulating), RECALL)
 
 
 def test_a_cell_that_changes_the_networks_last_output_in_place_is_refused():
@@ -127,7 +128,7 @@ def test_a_cell_that_changes_the_networks_last_output_in_place_is_refused():
             return super().forward(x, state, y.mul_(0.5))
 
     with pytest.raises(InputError, match="in place"):
-        build(Architecture(Fading), RECALL)
+        build(Architecture.of(Fading), RECALL)
 
 
 @pytest.mark.parametrize("draw", [np.random.random, random.random], ids=["numpy", "random"])
@@ -137,7 +138,7 @@ def test_the_seed_decides_weights_from_any_global_generator(draw):
             nn.init.constant_(self.weight_hh, draw())
 
     def weight(seed):
-        return build(Architecture(Reservoir), RECALL, seed).recurrences[0].cell.weight_hh[0, 0]
+        return build(Architecture.of(Reservoir), RECALL, seed).recurrences[0].cell.weight_hh[0, 0]
 
     assert weight(0) == weight(0) != weight(1)
     assert (weight(0), draw()) != (weight(0), draw())  # the caller's numbers go on
@@ -150,7 +151,7 @@ def test_dropout_has_an_effect_with_one_layer():
 @pytest.mark.parametrize("core", [MinimalGated, nn.GRUCell])
 def test_an_init_finds_the_recurrent_matrices_of_every_layer_and_direction(core):
     options = Options(6, layers=2, bidirectional=True, init="identity", init_scale=0.5)
-    for recurrence in build(Architecture(core, {}, options), RECALL).recurrences:
+    for recurrence in build(Architecture.of(core, {}, options), RECALL).recurrences:
         cell = recurrence.cell
         recurrent = cell.weight_hh if core is nn.GRUCell else cell.gate.weight[:, -6:]
         assert torch.equal(recurrent, 0.5 * torch.eye(6).repeat(len(recurrent) // 6, 1))

@@ -66,18 +66,24 @@ def test_one_meaning_has_one_spelling(kind, spellings, resolved):
 
 def test_own_parameters_go_to_the_cell_and_the_rest_to_the_network():
     architecture = load_architecture("cell.py[mode=none,dropout=3,layers=2]")
-    assert architecture.core.__name__ == "Gated"
-    assert architecture.parameters == {"mode": "none", "dropout": 3}
+    assert architecture.kinds[0].make.__name__ == "Gated"
+    assert architecture.kinds[0].parameters == {"mode": "none", "dropout": 3}
     assert (architecture.options.layers, architecture.options.dropout) == (2, 0)
 
 
 def test_keyword_arguments_bring_in_the_parents_parameters():
-    assert load_architecture("two.py:Other[leak=1,more=0.5]").parameters == {"leak": 1, "more": 0.5}
+    assert load_architecture("two.py:Other[leak=1,more=0.5]").kinds[0].parameters == {
+        "leak": 1,
+        "more": 0.5,
+    }
 
 
 def test_a_library_cell_loads_by_its_import_path():
     architecture = load_architecture("torch.nn:GRUCell[bias=false]")
-    assert (architecture.core, architecture.parameters) == (torch.nn.GRUCell, {"bias": False})
+    assert (architecture.kinds[0].make, architecture.kinds[0].parameters) == (
+        torch.nn.GRUCell,
+        {"bias": False},
+    )
 
 
 def test_a_path_parameter_is_a_source_and_a_number_can_be_text():

@@ -5,8 +5,9 @@ import pytest
 
 from architectures.rnn import RNN
 from runner import InputError
+from runner.architecture import Architecture, Options
 from runner.prediction.generation import generate
-from runner.settings import Architecture, Options, Settings
+from runner.settings import Settings
 from runner.training import restore, train
 from tasks.chef import Chef
 from tasks.chef_weather import ChefWeather
@@ -15,7 +16,7 @@ from tasks.text import Text
 
 
 def trained(task, steps=300, **options):
-    architecture = Architecture(RNN, options=Options(hidden=32, **options))
+    architecture = Architecture.of(RNN, options=Options(hidden=32, **options))
     weights = train(task, architecture, Settings(steps=steps, lr=1e-2)).weights
     return task, restore(architecture, task, weights)
 

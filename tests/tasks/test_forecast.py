@@ -7,7 +7,8 @@ import pytest
 
 from architectures.gru import GRU
 from runner import InputError
-from runner.settings import Architecture, Options, Settings
+from runner.architecture import Architecture, Options
+from runner.settings import Settings
 from runner.training import train
 from tasks.forecast import Forecast
 
@@ -31,7 +32,9 @@ def holed(values):
 
 
 def trained(task, steps=150):
-    return train(task, Architecture(GRU, options=Options(hidden=16)), Settings(steps=steps)).outcome
+    return train(
+        task, Architecture.of(GRU, options=Options(hidden=16)), Settings(steps=steps)
+    ).outcome
 
 
 def test_a_unit_random_walk_has_a_baseline_of_one(forecast):

@@ -11,8 +11,9 @@ from architectures.mlp import MLP
 from architectures.rnn import RNN
 from architectures.transformer import Transformer
 from runner import Cell
+from runner.architecture import Architecture, Options
 from runner.network import build
-from runner.settings import Architecture, Options, Settings
+from runner.settings import Settings
 from runner.training import diagnostics, train
 from runner.training.diagnostics.illustration import activity
 from runner.training.engines import choose
@@ -48,7 +49,7 @@ class InsistsOnFloat32(BareZeros):
 
 
 def network_for(core, task, parameters=None, **options):
-    return build(Architecture(core, parameters or {}, Options(**{"hidden": 6, **options})), task)
+    return build(Architecture.of(core, parameters or {}, Options(**{"hidden": 6, **options})), task)
 
 
 def first_examples(task, split, count):
@@ -185,7 +186,7 @@ def test_examples_show_what_a_free_running_network_really_read():
 
 
 def test_probing_leaves_training_and_its_random_numbers_alone(monkeypatch):
-    architecture = Architecture(LSTM, {}, Options(hidden=6, dropout=0.3))
+    architecture = Architecture.of(LSTM, {}, Options(hidden=6, dropout=0.3))
     settings = Settings(steps=30, engine="torch")
     curves = []
     for shares in [(), (1 / 3, 2 / 3)]:

@@ -6,8 +6,9 @@ import pytest
 import torch
 from torch import nn
 
+from runner.architecture import Architecture, Options
 from runner.plugins import load_architecture, load_task
-from runner.settings import Architecture, Optimizer, Options, Settings, Truncation
+from runner.settings import Optimizer, Settings, Truncation
 from runner.training import restore, run, train
 from runner.training.holdout import held_out
 
@@ -66,7 +67,7 @@ def test_noise_from_numpy_and_random_follows_the_seed_and_survives_a_checkpoint(
             return new if h is None or not self.training else torch.lerp(new, h, kept)
 
     monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
-    architecture, settings, saved = Architecture(Zoneout), Settings(steps=12), []
+    architecture, settings, saved = Architecture.of(Zoneout), Settings(steps=12), []
     whole = train(RECALL, architecture, settings, save=saved.append)
     same(whole, train(RECALL, architecture, settings))
     same(whole, train(RECALL, architecture, settings, resume=saved[5]))
@@ -124,7 +125,7 @@ class Clockwork(nn.Module):
 
 
 def test_a_cell_that_cannot_be_compiled_trains_on_torch_with_the_reason():
-    architecture = Architecture(Clockwork, {}, Options(hidden=8))
+    architecture = Architecture.of(Clockwork, {}, Options(hidden=8))
     outcome = train(RECALL, architecture, Settings(steps=3)).outcome
     assert (outcome.status, outcome.engine) == ("ok", "torch")
     assert "float32 tensors" in outcome.engine_reason
@@ -139,7 +140,7 @@ class Inspected(nn.GRUCell):
 
 
 def test_a_cell_that_keeps_its_last_state_for_inspection_is_trained_and_probed():
-    result = train(RECALL, Architecture(Inspected), Settings(steps=3))
+    result = train(RECALL, Architecture.of(Inspected), Settings(steps=3))
     assert result.outcome.status == "ok"
     assert result.curves.probes[-1].gradient_flow.all()
 

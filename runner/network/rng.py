@@ -11,7 +11,7 @@ import torch
 
 
 def get_states() -> list[Any]:
-    """`set_states` takes them back, even after their arrays and tuples have become lists."""
+    """The generators' states. `set_states` accepts them even after a round trip through JSON."""
     return [torch.get_rng_state().numpy(), np.random.get_state(), random.getstate()]
 
 
@@ -24,7 +24,7 @@ def set_states(states: list[Any]) -> None:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Afterwards, all are as they were."""
+    """Seed all three generators for the `with` block, and restore their states when it ends."""
     before = get_states()
     try:
         torch.default_generator.manual_seed(seed)
