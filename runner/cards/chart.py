@@ -6,7 +6,7 @@ import numpy as np
 
 from runner.cards.sheet import TITLE, Sheet, figure
 from runner.report import style
-from runner.report.names import printable
+from runner.words import printable
 
 SHIPPED_COLOUR = "#b4bcc7"
 

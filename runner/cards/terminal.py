@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from runner.cards.sheet import Sheet
-from runner.report.names import printable
+from runner.words import printable
 
 
 def print_sheet(sheet: Sheet, console: Console) -> None:

@@ -17,8 +17,8 @@ from runner.inspection.checking import Checked
 from runner.plugins import Kind, Plugin
 from runner.plugins.discovery import find
 from runner.plugins.faults import blaming, unknown
-from runner.report.names import printable
 from runner.sources import Files
+from runner.words import printable
 
 EXAMPLES = 3
 

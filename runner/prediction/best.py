@@ -13,11 +13,12 @@ from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.records import Record
 from runner.report import wording
-from runner.report.names import matches, printable
+from runner.report.names import matches
 from runner.report.summary import Pair, by_task, score, summarise, validation_merit
 from runner.store import Store
 from runner.training import restore
 from runner.training.evaluation import Predictor
+from runner.words import printable
 
 
 @dataclass(frozen=True)

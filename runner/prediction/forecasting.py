@@ -11,10 +11,10 @@ from matplotlib.dates import ConciseDateFormatter
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.prediction.protocols import Forecaster, Outlook
-from runner.report.names import printable
 from runner.report.style import COLOURS, MUTED, WIDTH, Chart, panels, styled
 from runner.report.tables import inert
 from runner.training.evaluation import Predictor
+from runner.words import printable
 
 RECENT = 100
 """The rows that the lower panel shows before a short forecast."""

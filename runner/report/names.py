@@ -1,12 +1,12 @@
 """Names for the rows of a summary: short, but never the same for different things."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from runner import specs
 from runner.records import Record
+from runner.words import printable
 
 
 def training(run: Record) -> dict[str, object]:
@@ -52,11 +52,6 @@ def matches(pattern: str, stored: str, *, exactly: bool = False) -> bool:
         and not (exactly and spec.parameters.keys() - wanted.parameters.keys())
         for wanted in specs.expand(pattern)
     )
-
-
-def printable(text: str) -> str:
-    """Control characters written out, so that none can steer a terminal or break a line."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def _scope(run: Record, setting: str) -> tuple[str, str]:

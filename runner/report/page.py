@@ -17,12 +17,12 @@ from runner.contracts.errors import InputError
 from runner.report import Format, comparison, flow, views, wording
 from runner.report.charts import overview
 from runner.report.gallery import Exhibit, Gallery
-from runner.report.names import matches, printable
+from runner.report.names import matches
 from runner.report.pictures import Picture, addresses, read_picture
 from runner.report.style import save
 from runner.report.summary import Pair, by_task, summarise
 from runner.store import Store
-from runner.words import plural
+from runner.words import plural, printable
 
 MOST_BYTES = 9_500_000
 

@@ -8,7 +8,7 @@ from io import StringIO
 from typing import Any
 
 from runner.report.fields import Row, finite
-from runner.report.names import printable
+from runner.words import printable
 
 _NUMERIC = re.compile(r"(?:[-\d.,e%–]| of | to |n/a|failed)*")
 _LATEX = str.maketrans(

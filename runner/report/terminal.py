@@ -9,8 +9,8 @@ from rich.text import Text
 
 from runner.records import Record
 from runner.report import wording
-from runner.report.names import printable
 from runner.report.summary import Pair, by_task, summarise
+from runner.words import printable
 
 MOST_SEEDS = 50
 

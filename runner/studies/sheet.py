@@ -10,10 +10,10 @@ from rich.table import Table
 from rich.text import Text
 
 from runner.report import wording
-from runner.report.names import printable
 from runner.studies.definition import Study
 from runner.studies.measures import Entry, Results
 from runner.studies.verdicts import Finding, conclusion, summary
+from runner.words import printable
 
 _COLOURS = {"holds": "green", "fails": "red", "unclear": "yellow", "not tested": "dim"}
 

@@ -8,7 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from runner.report import wording
 from runner.report.charts.marks import CROWD, nudge, score_axis, series, shown
-from runner.report.names import printable, without
+from runner.report.names import without
 from runner.report.style import (
     INK,
     MUTED,
@@ -20,6 +20,7 @@ from runner.report.style import (
     wrap,
 )
 from runner.report.summary import Pair, by_task, grouped, progress
+from runner.words import printable
 
 RAMP, SOLVED = ("#f4f1ea", "#b9d9d6", "#66aac4"), "#14527d"
 """From the baseline up to solved, which is a clear step darker than almost solved."""

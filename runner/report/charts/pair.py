@@ -20,10 +20,10 @@ from runner.report.charts.task import (
     validation_scores,
 )
 from runner.report.comparison import median_run
-from runner.report.names import printable
 from runner.report.style import INK, MUTED, WIDTH, Chart, logarithmic, panels, rule, styled, wrap
 from runner.report.summary import Pair
 from runner.report.verdicts import Evidence
+from runner.words import printable
 
 MOST_WEIGHTS = 14
 WRONG = "#c4320a"

@@ -1,0 +1,1 @@
+"""A document as text for a terminal, as Markdown or as LaTeX. Nothing here prints."""
