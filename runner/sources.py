@@ -59,6 +59,11 @@ class Files:
 
     def __init__(self, known: Mapping[str, Source] | None = None) -> None:
         self.known = dict(known or {})
+        self._copied = {name for name, source in self.known.items() if source.copy}
+
+    def has_copy(self, source: Source) -> bool:
+        """Whether it was known from the start, with a copy that stands in for the original."""
+        return source.name in self._copied
 
     def named(self, text: str) -> Source:
         """The file that a spec calls `text`."""

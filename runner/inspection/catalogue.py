@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from runner import plugins, specs
 from runner.architecture import Options
 from runner.inspection.describing import OPTIONS, allowed, documentation
-from runner.plugins import Kind
+from runner.plugins import PluginKind
 from runner.plugins.discovery import find
 from runner.plugins.parameters import REQUIRED, Parameter, declared
 from runner.sources import Files
@@ -25,7 +25,7 @@ def catalogue() -> str:
     return "\n\n".join(blocks)
 
 
-def _section(kind: Kind) -> Iterator[str]:
+def _section(kind: PluginKind) -> Iterator[str]:
     yield f"## {kind.capitalize()}"
     yield ", ".join(f"[{name}](#{name})" for name in plugins.builtin(kind))
     for name in plugins.builtin(kind):

@@ -14,7 +14,7 @@ from runner.contracts.errors import InputError
 from runner.contracts.task import Batch, Stream, Task
 from runner.inspection import describing
 from runner.inspection.checking import Checked
-from runner.plugins import Kind, Plugin
+from runner.plugins import Plugin, PluginKind
 from runner.plugins.discovery import find
 from runner.plugins.faults import blaming, unknown
 from runner.sources import Files
@@ -102,8 +102,8 @@ def _plugins(text: str) -> list[Plugin]:
     return [plugins.resolve(kind, spec) for kind in _kinds(grid[0].name) for spec in grid]
 
 
-def _kinds(name: str) -> list[Kind]:
-    every: tuple[Kind, ...] = get_args(Kind)
+def _kinds(name: str) -> list[PluginKind]:
+    every: tuple[PluginKind, ...] = get_args(PluginKind)
     if not name.endswith(".py") and ":" not in name:
         known = {builtin: kind for kind in every for builtin in plugins.builtin(kind)}
         if kind := known.get(name.lower().replace("_", "-")):

@@ -8,15 +8,16 @@ from typing import Any
 from runner.architecture import Architecture, Options
 from runner.contracts.errors import InputError
 from runner.contracts.task import Space, Task
-from runner.plugins.discovery import Kind, builtin, find, summaries
+from runner.plugins.discovery import find
 from runner.plugins.faults import blaming
 from runner.plugins.parameters import Parameter, declared, plain, validated
+from runner.plugins.shipped import PluginKind, builtin, summaries
 from runner.sources import Files, Source
 from runner.specs import Spec, parse
 
 __all__ = [
-    "Kind",
     "Plugin",
+    "PluginKind",
     "builtin",
     "load_architecture",
     "load_task",
@@ -73,7 +74,7 @@ def load_architecture(spec: str, files: Mapping[str, Source] | None = None) -> A
     return resolve("architectures", parse(spec), Files(files)).architecture()
 
 
-def resolve(kind: Kind, spec: Spec, files: Files | None = None) -> Plugin:
+def resolve(kind: PluginKind, spec: Spec, files: Files | None = None) -> Plugin:
     """Find a spec's class and files, and check its parameters."""
     files = files or Files()
     found = find(kind, spec.name, files)

@@ -1,22 +1,18 @@
 """From the name in a spec to a class, and the files that it came from."""
 
-import ast
-import importlib
 import inspect
 import re
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.plugins.faults import blaming, unknown
-from runner.plugins.loading import load_module
-from runner.sources import Files, Source, fingerprint
-
-Kind: TypeAlias = Literal["tasks", "architectures"]
+from runner.plugins.loading import load_file, load_module
+from runner.plugins.shipped import PluginKind, builtin, load_builtin
+from runner.sources import Files, Source
 
 _FILE = re.compile(r"(.+\.py)(?::(\w+))?")
 _IMPORT = re.compile(r"(\w[\w.]*):(\w+)")
@@ -24,8 +20,6 @@ _NEEDED = {
     "tasks": "a subclass of runner.Task",
     "architectures": "a runner.Cell, a runner.Layer, or a one-step module like torch.nn.GRUCell",
 }
-
-_as_imported = cache(fingerprint)
 
 
 @dataclass(frozen=True)
@@ -35,49 +29,41 @@ class Found:
     sources: tuple[Source, ...]
 
 
-def builtin(kind: Kind) -> dict[str, Path]:
-    """The built-in plug-ins, by name."""
-    package = Path(__file__).parents[1]
-    home = package / "builtin" if (package / "builtin").is_dir() else package.parent
-    return {path.stem.replace("_", "-"): path for path in sorted(home.glob(f"{kind}/[!_.]*.py"))}
-
-
-def summaries(kind: Kind) -> dict[str, str]:
-    """The first line of each built-in's docstring. Nothing is run."""
-    trees = {name: ast.parse(path.read_bytes()) for name, path in builtin(kind).items()}
-    return {
-        name: (ast.get_docstring(tree) or "").partition("\n")[0] for name, tree in trees.items()
-    }
-
-
-def find(kind: Kind, name: str, files: Files) -> Found:
+def find(kind: PluginKind, name: str, files: Files) -> Found:
     """The class that `name` means: a built-in, FILE.py, FILE.py:Class or module:Class."""
     if match := _FILE.fullmatch(name):
-        module, sources = load_module(files.named(match[1]), files)
-        cls = _choose(kind, module, match[1], match[2])
-        return Found(f"{sources[0].name}:{match[2] or cls.__name__}", cls, sources)
+        return _in_file(kind, match[1], match[2], files)
     if match := _IMPORT.fullmatch(name):
-        return _imported(kind, match[1], match[2], files)
-    paths, own = builtin(kind), name.lower().replace("_", "-")
-    if own not in paths:
+        return _in_module(kind, match[1], match[2], files)
+    paths, builtin_name = builtin(kind), name.lower().replace("_", "-")
+    if builtin_name not in paths:
         nearby = [f"{name}.py"] if Path(f"{name}.py").is_file() else paths
         raise unknown(f"There is no built-in {kind[:-1]}", name, nearby)
-    module, sources = load_module(files.at(paths[own], f"<{kind}/{own}>"), None)
-    return Found(own, _choose(kind, module, paths[own].name, None), sources)
+    path = paths[builtin_name]
+    with blaming(builtin_name):
+        module, source = load_builtin(path, f"<{kind}/{builtin_name}>", files)
+    return Found(builtin_name, _choose(kind, module, path.name, None), (source,))
 
 
-def _imported(kind: Kind, home: str, name: str, files: Files) -> Found:
-    with blaming(f"{home}:{name}"):
-        if Path(f"{home}.py").is_file():
-            return find(kind, f"{home}.py:{name}", files)
-        cls = _choose(kind, importlib.import_module(home), home, name)
-        source = files.at(path := Path(inspect.getfile(cls)), f"<{home}:{name}>")
-        if _as_imported(path) != source.digest:
-            raise InputError(f"{path} is not the version that was imported. Start Python again.")
-    return Found(f"{home}:{name}", cls, (source,))
+def _in_file(kind: PluginKind, file: str, name: str | None, files: Files) -> Found:
+    main = files.named(file)
+    with blaming(main.name):
+        module, sources = load_file(main, files)
+    cls = _choose(kind, module, file, name)
+    return Found(f"{main.name}:{name or cls.__name__}", cls, sources)
 
 
-def _choose(kind: Kind, module: ModuleType, where: str, name: str | None) -> type[Any]:
+def _in_module(kind: PluginKind, module_name: str, name: str, files: Files) -> Found:
+    full_name = f"{module_name}:{name}"
+    is_known = any(known.startswith((f"{module_name}:", f"<{full_name}>")) for known in files.known)
+    if not is_known and Path(f"{module_name}.py").is_file():
+        return _in_file(kind, f"{module_name}.py", name, files)
+    with blaming(full_name):
+        module, sources = load_module(module_name, f"<{full_name}>", files)
+        return Found(full_name, _choose(kind, module, module_name, name), sources)
+
+
+def _choose(kind: PluginKind, module: ModuleType, where: str, name: str | None) -> type[Any]:
     fitting = {key: item for key, item in vars(module).items() if _fits(kind, item)}
     if name:
         if name in fitting:
@@ -102,7 +88,7 @@ def _choose(kind: Kind, module: ModuleType, where: str, name: str | None) -> typ
     return own[0]
 
 
-def _fits(kind: Kind, item: object) -> bool:
+def _fits(kind: PluginKind, item: object) -> bool:
     if not isinstance(item, type):
         return False
     if kind == "tasks":

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from runner.contracts.errors import InputError
+from runner.plugins.namespace import public_names
 
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = [_PACKAGE, *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib"))]
@@ -49,4 +50,5 @@ def blaming(plugin: object) -> Iterator[None]:
 
 
 def _headline(error: BaseException) -> str:
-    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
+    first_line = public_names(str(error)).strip().splitlines()[:1]
+    return ": ".join([type(error).__name__, *first_line])

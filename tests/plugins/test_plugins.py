@@ -132,7 +132,7 @@ def test_every_builtin_has_a_summary(kind):
         (load_architecture, "gru[init_scale=nan]", "finite"),
         (load_architecture, "cell.py[horizon=3]", "no parameter 'horizon'"),
         (load_architecture, "torch.nn:GRU", "like torch.nn.GRUCell"),
-        (load_architecture, "nowhere.at_all:Cell", "No module named 'nowhere'"),
+        (load_architecture, "nowhere.at_all:Cell", "No module named 'nowhere.at_all'"),
     ],
 )
 def test_bad_input_names_its_cause(load, spec, message):
