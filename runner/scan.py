@@ -15,10 +15,7 @@ from runner.choices import EngineChoice
 from runner.compiler.compile import compile_stages, is_faster_than_torch
 from runner.compiler.denormals import denormals_flushed
 from runner.compiler.errors import UnsupportedError
-from runner.compiler.graph.derivatives import gradient_of
-from runner.compiler.graph.trace import Interface
-from runner.compiler.machine_code.emit import FIRST_STATE, LAST_STATE
-from runner.compiler.machine_code.frame import Mode
+from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Interface, weight_name
 from runner.compiler.machine_code.machine import host
 from runner.compiler.program import Program
 from runner.compiler.purity import copy_of, python_state, weights_of
@@ -141,7 +138,7 @@ class _Variant:
         self.trace, self.kernel = first.trace, first.kernel
         self.idle = [first]
         """Programs whose tape no backward pass is waiting for."""
-        leaves, self._layout = pytree.tree_flatten(self.trace.state_forms[0])
+        leaves, self._layout = pytree.tree_flatten(self.trace.sample_states[0])
         self._shapes = [leaf.shape[1:] for leaf in leaves]
 
     def run(
@@ -154,65 +151,40 @@ class _Variant:
             parts = self._layout.flatten_up_to(as_traced)
             if [part.shape for part in parts] != (due := [(rows, *s) for s in self._shapes]):
                 raise ValueError(f"the state's parts must have the shapes {due}")
-            state = torch.cat(
-                [*(part.reshape(rows, -1) for part in parts), xs.new_ones(rows, flag)], 1
-            )
+            flat = [part.reshape(rows, -1) for part in parts]
+            state = torch.cat([*flat, xs.new_ones(rows, flag)], 1)[None]
         taped = torch.is_grad_enabled()
         apply: Any = _Function.apply
         ys, last = apply(self, taped, xs, inputs.get(LENGTHS), state, *weights)
-        leaves = [
-            p.view(rows, *s)
-            for p, s in zip(last.split([*sizes, flag], 1), self._shapes, strict=False)
-        ]
+        parts = last[0].split([*sizes, flag], 1)
+        leaves = [p.view(rows, *shape) for p, shape in zip(parts, self._shapes, strict=False)]
         return ys, pytree.tree_unflatten(leaves, self._layout)
 
 
-def _bind(program: Program, sequences: dict[str, Any], states: dict[str, Any]) -> None:
-    for name, tensor in {**sequences, **states}.items():
-        if tensor is not None:
-            array = tensor.detach().contiguous().numpy()
-            program.bind(name, array[None] if name in states else array)
-
-
 class _Function(torch.autograd.Function):
+    """The compiled loop as one operation of autograd."""
+
     @staticmethod
-    def forward(
-        ctx: Any,
-        variant: _Variant,
-        taped: bool,
-        xs: Tensor,
-        within: Any,
-        first: Any,
-        *weights: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        trace, (steps, rows, _) = variant.trace, xs.shape
-        program = variant.idle.pop() if variant.idle else Program(trace, variant.kernel)
-        ys = xs.new_empty(steps, rows, *trace.samples["y"].shape[1:])
-        last = xs.new_empty(rows, trace.state_size)
-        program.bind_weights(weights)
-        _bind(program, {"x": xs, LENGTHS: within, "y": ys}, {FIRST_STATE: first, LAST_STATE: last})
-        if program.noise_widths:
-            program.draw_noise(np.random.default_rng(int(torch.randint(2**62, ()))), steps, rows)
-        ctx.program, ctx.size = program, xs.shape
-        ctx.mode = Mode.KEEP | Mode.RESUME * (first is not None) | Mode.TAPE * taped
-        with denormals_flushed():
-            program.run(ctx.mode | Mode.FORWARD | Mode.OUTPUT, 0, rows, 0, steps, 0, 1)
-        ctx.save_for_backward(*weights)
+    def forward(ctx: Any, variant: _Variant, tape: bool, *tensors: Any) -> tuple[Tensor, Tensor]:
+        xs, within, first, *weights = tensors
+        program = variant.idle.pop() if variant.idle else Program(variant.trace, variant.kernel)
         weakref.finalize(ctx, variant.idle.append, program)
-        return ys, last
+        ctx.program, ctx.resumed = program, first is not None
+        program.bind_weights(weights)
+        if program.noise_widths:
+            program.draw_noise(np.random.default_rng(int(torch.randint(2**62, ()))), *xs.shape[:2])
+        with denormals_flushed():
+            outputs, last = program.forward({"x": xs, LENGTHS: within}, first, tape=tape)
+        ctx.save_for_backward(*weights)
+        return outputs["y"], last
 
     @staticmethod
     def backward(ctx: Any, of_ys: Tensor, of_last: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise RuntimeError('compiled code has no second derivatives: use Scan(cell, "torch")')
-        program, (steps, rows, _) = ctx.program, ctx.size
-        traced = program.trace.weights[: len(ctx.saved_tensors)]  # this also checks their versions
-        of_weights = [torch.empty(w.shape) if w.requires_grad else None for w in traced]
-        of_xs = of_ys.new_empty(ctx.size) if program.trace.interface.sensitive else None
-        of_first = torch.zeros(of_last.shape) if ctx.mode & Mode.RESUME else None
-        program.bind_gradients(of_weights)
-        states = {gradient_of(LAST_STATE): of_last, gradient_of(FIRST_STATE): of_first}
-        _bind(program, {gradient_of("y"): of_ys, gradient_of("x"): of_xs}, states)
+        weights = ctx.saved_tensors  # raises if any has been changed since the forward pass
         with denormals_flushed():
-            program.run(ctx.mode | Mode.BACKWARD, 0, rows, 0, steps, 0, 1)
-        return None, None, of_xs, None, of_first, *of_weights
+            found = ctx.program.backward({"y": of_ys, LAST_STATE: of_last})
+        of_first = found[FIRST_STATE] if ctx.resumed else None
+        of_weights = [found.get(weight_name(index)) for index in range(len(weights))]
+        return None, None, found.get("x"), None, of_first, *of_weights

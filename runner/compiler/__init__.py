@@ -1,12 +1,12 @@
-"""Step functions in PyTorch → machine code. It knows nothing of tasks or of any one cell.
+"""Turns step functions written in PyTorch into machine code for training them.
 
-stages       what is given, and its meaning on torch
-tracing      each step, run on one example → graph (with memory, lowering, composites, loops)
-derivatives  the backward loops
-schedule     order and fusion
-buffers      registers, scratch memory and the tape
-emit         LLVM IR (with frame, groups, products, ports, functions, code)
-program      the code, bound to arrays
-verify       the comparison with torch (with purity)
-compile      all of these in turn
+It knows nothing of tasks or of any one cell. `compile.py` calls the stages in turn:
+
+    graph/         runs each step once to record its operations, and adds their derivatives
+    loops/         orders and fuses the operations, and gives each value a place in memory
+    machine_code/  writes LLVM IR, which llvmlite turns into code for this processor
+    program.py     binds arrays to that code and calls it
+    verify.py      compares the code with torch before it is used
+
+docs/compiler.md follows one cell through them.
 """

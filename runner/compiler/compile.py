@@ -1,4 +1,4 @@
-"""The compiler from end to end."""
+"""The compiler from end to end: trace, differentiate, schedule, plan, emit and verify."""
 
 from collections.abc import Hashable, Sequence
 
@@ -19,15 +19,17 @@ from runner.compiler.verify import verify
 from runner.contracts.stages import Stage
 
 _CHUNK_LANES = 512
-"""Examples × steps in each sum of a weight's gradient: enough to hide adding up the lanes."""
+"""A weight's gradient is summed over this many examples × time steps before its lanes are added
+up, which is enough to hide the cost of that."""
 _MOST_IDLE_WORK = 1_000_000
-"""Weights × spare lanes, beyond which spare lanes cost more than torch's overhead does."""
+"""Weights × lanes without an example. Beyond it, those lanes cost more than torch's overhead."""
 _MOST_KERNELS = 64
 _kernels: dict[Hashable, Kernel] = {}
+"""The code that this process has made, by what it computes, oldest first."""
 
 
 def is_faster_than_torch(weights: int, batch: int) -> bool:
-    """Whether compiled code is the faster: not for a large network on a few examples."""
+    """Whether compiling is worth it. It is not for a large network on a few examples."""
     spare = -batch % host().width
     return spare < batch or weights * spare <= _MOST_IDLE_WORK
 
@@ -35,9 +37,10 @@ def is_faster_than_torch(weights: int, batch: int) -> bool:
 def compile_stages(
     stages: Sequence[Stage], module: nn.Module, interface: Interface, batch: int
 ) -> Program:
-    """Verified machine code for stages that belong to `module`, or else UnsupportedError.
+    """Compile stages whose weights belong to `module`, or raise UnsupportedError.
 
-    It runs any length and batch size, and is fastest near `batch`.
+    The program has been compared with torch, and is bound to the module's weights. It runs any
+    length and batch size, and is fastest on batches of about `batch` examples.
     """
     weights = weights_of(module)
     if not all(w.dtype == torch.float32 and w.is_cpu and w.is_contiguous() for w in weights):
@@ -49,22 +52,26 @@ def compile_stages(
         if python_state(module, weights) != before:
             raise UnsupportedError("it keeps state in Python attributes")
         kernel = _kernel(trace, host(), host().lanes(batch))
+        program = Program(trace, kernel)
+        program.bind_weights(weights)
         # On one example, a cell that mixes examples can have the graph of one that does not.
         identity = (*map(type, module.modules()), *trace.operations)
         if identity not in kernel.verified:
             refuse_mixing(stages, trace)
-            verify(stages, weights, Program(trace, kernel))
+            verify(stages, weights, program)
             kernel.verified.add(identity)
-    return Program(trace, kernel)
+    return program
 
 
 def emit(trace: Trace, machine: Machine, lanes: int) -> Emitter:
+    """The LLVM module for a trace. The backward loops are added to the trace's graph."""
     results = differentiate(trace)
     plan = Plan(trace.graph, results, schedule(trace.graph, results), lanes, _CHUNK_LANES // lanes)
     return Emitter(plan, machine, trace.interface.inputs)
 
 
 def _kernel(trace: Trace, machine: Machine, lanes: int) -> Kernel:
+    """The machine code for a trace, which is made only if this process does not have it yet."""
     if (key := (trace.signature(), machine, lanes)) not in _kernels:
         if len(_kernels) >= _MOST_KERNELS:
             del _kernels[next(iter(_kernels))]

@@ -1,115 +1,170 @@
-"""Machine code, bound to numpy arrays. Every size is checked here, before it is used there."""
+"""Calls machine code on arrays. The code checks nothing, so every size is checked here first."""
 
-from collections.abc import Callable, Hashable, Sequence
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from runner.compiler.graph.derivatives import gradient_of
-from runner.compiler.graph.trace import Trace, weight_name
+from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Trace, gradient_of, weight_name
 from runner.compiler.loops.buffers import Region
-from runner.compiler.machine_code.frame import Mode, Use
+from runner.compiler.machine_code.frame import ArrayUse, Mode
 
-Floats = NDArray[np.float32]
+Arrays = Mapping[str, Tensor | NDArray[np.float32] | None]
 
 
 @dataclass(frozen=True)
 class Kernel:
     """Machine code for one graph. It holds no weights, so runs and seeds share it."""
 
-    function: Callable[..., None]
-    uses: dict[str, Use]
+    function: Callable[..., Any]
+    uses: dict[str, ArrayUse]
     sizes: dict[Region, int]
     lanes: int
     verified: set[Hashable] = field(default_factory=set)
+    """The modules for which this code has been compared with torch."""
 
 
-def _aligned(size: int) -> Floats:
+def _aligned(size: int) -> NDArray[np.float32]:
+    """Uninitialised floats that start at a multiple of 64 bytes."""
     raw = np.empty(size + 16, np.float32)
-    return raw[-raw.ctypes.data % 64 // 4 :][:size]
+    spare_bytes = -raw.ctypes.data % 64
+    return raw[spare_bytes // 4 :][:size]
 
 
 class Program:
-    """A kernel with memory of its own."""
+    """A kernel with working memory of its own, and the arrays that it reads and writes.
+
+    Bind the weights first. Then `forward` and `backward` take and return tensors. Training, where
+    each microsecond counts, binds its arrays once and calls `run` on parts of them.
+    """
 
     def __init__(self, trace: Trace, kernel: Kernel) -> None:
         self.trace, self.kernel = trace, kernel
         self.noise_widths = {kind: column + size for kind, column, size in trace.noises.values()}
-        self.totals = np.zeros(len(trace.interface.objectives), np.float32)
+        self.means = np.zeros(len(trace.interface.objectives), np.float32)
+        """Each objective's sum in the last backward call, divided by that call's `count`."""
         self._table = np.zeros((len(kernel.uses), 3), np.int64)
         self._shared, self._arena = _aligned(kernel.sizes["shared"]), _aligned(0)
         self._addresses = (self._table.ctypes.data, self._shared.ctypes.data, 0)
         self._bound: dict[str, Any] = {}
-        self._room: dict[tuple[int, int, int], tuple[float, float]] = {}
-        """For each checked mode, rows and steps: the last row and step to start at."""
-        self._point("totals", self.totals, self.totals.ctypes.data)
+        """The arrays whose addresses are in the table, which must be kept alive."""
+        self._checked: dict[tuple[int, int, int], tuple[float, float]] = {}
+        """What `_check` has returned for each mode, rows and steps since the last binding."""
+        self._point("means", self.means, self.means.ctypes.data)
 
     def bind_weights(self, weights: Sequence[Tensor]) -> None:
-        """In the order in which they were traced."""
-        for index, weight in enumerate([*weights, *self.trace.weights[len(weights) :]]):
-            self._bind_tensor(weight_name(index), weight, index)
+        """Read these weights in place, in the order in which they were traced."""
+        constants = self.trace.weights[len(weights) :]
+        for index, weight in enumerate([*weights, *constants]):
+            self._bind_like_weight(weight_name(index), weight, index)
 
     def bind_gradients(self, gradients: Sequence[Tensor | None]) -> None:
-        """Where the weights' gradients are to be written."""
+        """Write each weight's gradient into the tensor at its place in `gradients`."""
         for index, gradient in enumerate(gradients):
             if gradient is not None:
-                self._bind_tensor(gradient_of(weight_name(index)), gradient, index)
+                self._bind_like_weight(gradient_of(weight_name(index)), gradient, index)
 
-    def _bind_tensor(self, name: str, tensor: Tensor, index: int) -> None:
+    def _bind_like_weight(self, name: str, tensor: Tensor, index: int) -> None:
         like = self.trace.weights[index]
         fits = (tensor.shape, tensor.dtype) == (like.shape, like.dtype)
         if not (fits and tensor.is_cpu and tensor.is_contiguous()):
             raise ValueError(f"{name} is not as it was when the cell was compiled")
         self._point(name, tensor.detach(), tensor.data_ptr())
 
-    def bind(self, name: str, array: Floats) -> None:
-        """A sequence, (time, batch, ...), or a state, (1, batch, size)."""
-        if use := self.kernel.uses.get(name):
+    def bind(self, arrays: Arrays) -> None:
+        """Use these sequences, (time, batch, ...), and states, (1, batch, size), from now on.
+
+        Those that are None, or that the code has no use for, are passed over.
+        """
+        for name, given in arrays.items():
+            if given is None or not (use := self.kernel.uses.get(name)):
+                continue
+            array = given.detach().contiguous().numpy() if isinstance(given, Tensor) else given
             one = array[:1, :1]
             if array.dtype != np.float32 or one.size < use.width or not one.flags.c_contiguous:
                 raise ValueError(f"{name} must be float32, with {use.width} adjacent features")
-            self._point(
-                name, array, array.ctypes.data, array.strides[0] // 4, array.strides[1] // 4
-            )
+            step_stride, row_stride = array.strides[0] // 4, array.strides[1] // 4
+            self._point(name, array, array.ctypes.data, step_stride, row_stride)
 
     def _point(self, name: str, owner: object, address: int, step: int = 0, row: int = 0) -> None:
+        """Enter an array's address, step stride and row stride in the table that the code reads."""
         if use := self.kernel.uses.get(name):
             self._bound[name], self._table[use.slot] = owner, (address, step, row)
-            self._room.clear()
+            self._checked.clear()
 
     def draw_noise(self, rng: np.random.Generator, steps: int, rows: int) -> None:
+        """Bind new random numbers for dropout and the like."""
         for kind, width in self.noise_widths.items():
             draw = rng.random if kind == "uniform" else rng.standard_normal
-            self.bind(kind, draw((steps, rows, width), np.float32))
+            self.bind({kind: draw((steps, rows, width), np.float32)})
+
+    def forward(
+        self, inputs: Arrays, state: Any = None, *, first_scored_step: int = 0, tape: bool = False
+    ) -> tuple[dict[str, Tensor], Tensor]:
+        """The outputs by name, which are 0 before the first scored step, and the last state.
+
+        With `tape`, all that `backward` needs is kept until the next call of `forward`.
+        """
+        steps, rows = next(x for x in inputs.values() if x is not None).shape[:2]
+        outputs = {name: self._zeros(name, steps, rows) for name in self.trace.interface.outputs}
+        last = torch.empty(1, rows, self.trace.state_size, dtype=torch.float32)
+        self.bind({**inputs, **outputs, FIRST_STATE: state, LAST_STATE: last})
+        mode = Mode.KEEP | (0 if state is None else Mode.RESUME) | (Mode.TAPE if tape else 0)
+        self._last_forward = mode, rows, steps
+        mode |= Mode.FORWARD | Mode.OUTPUT
+        self.run(mode, rows=rows, steps=steps, first_scored_step=first_scored_step)
+        return outputs, last
+
+    def backward(self, gradients: Arrays) -> dict[str, Tensor]:
+        """Backpropagate through the last `forward`, which must have kept its tape.
+
+        Takes the gradients of the outputs and of `LAST_STATE`, unless there are objectives.
+        Returns those of the trained weights, the differentiable inputs and `FIRST_STATE`.
+        """
+        (mode, rows, steps), trace = self._last_forward, self.trace
+        found = {n: self._zeros(n, steps, rows) for n in trace.interface.differentiable_inputs}
+        found[FIRST_STATE] = torch.zeros(1, rows, trace.state_size, dtype=torch.float32)
+        self.bind({gradient_of(name): array for name, array in {**gradients, **found}.items()})
+        of_weights = [torch.empty_like(w) if w.requires_grad else None for w in trace.weights]
+        self.bind_gradients(of_weights)
+        self.run(mode | Mode.BACKWARD, rows=rows, steps=steps)
+        return found | {weight_name(i): g for i, g in enumerate(of_weights) if g is not None}
+
+    def _zeros(self, name: str, steps: int, rows: int) -> Tensor:
+        return torch.zeros(steps, rows, *self.trace.samples[name].shape[1:], dtype=torch.float32)
 
     def run(
         self,
         mode: int,
-        row: int,
         rows: int,
-        start: int,
         steps: int,
-        first_scored_step: int,
-        count: int,
+        corner: tuple[int, int] = (0, 0),
+        first_scored_step: int = 0,
+        count: int = 1,
     ) -> None:
-        """Work on a rectangle of the inputs, at whose corner all other arrays start.
+        """Call the code on `rows` examples and `steps` time steps of the bound inputs.
 
-        Gradients and totals are divided by `count`.
+        `corner` is the example and the time step of the inputs to start at. All other arrays are
+        used from their beginning. Gradients and `means` are divided by `count`.
         """
-        last_row, last_start = self._room.get((mode, rows, steps)) or self._check(mode, rows, steps)
-        if not (
-            0 <= row <= last_row and 0 <= start <= last_start and 0 <= first_scored_step < steps
-        ):
-            raise IndexError("the piece lies outside the inputs")
-        self.kernel.function(
-            *self._addresses, row, rows, start, steps, first_scored_step, mode, count
-        )
+        max_row, max_step = self._checked.get((mode, rows, steps)) or self._check(mode, rows, steps)
+        row, step = corner
+        if not (0 <= row <= max_row and 0 <= step <= max_step and 0 <= first_scored_step < steps):
+            raise IndexError("the slice lies outside the inputs")
+        arguments = (row, step, 0, rows, steps, first_scored_step, mode, count)
+        self.kernel.function(*self._addresses, *arguments)
 
     def _check(self, mode: int, rows: int, steps: int) -> tuple[float, float]:
-        last_row = last_start = np.inf
+        """Check that all arrays are large enough for such a call, and make room for its tape.
+
+        Returns the last example and the last time step of the inputs at which it may start.
+        """
+        max_row = max_step = math.inf
         for name, use in self.kernel.uses.items():
             if mode & use.mode != use.mode:
                 continue
@@ -120,11 +175,12 @@ class Program:
                 if has_rows < rows or (use.timed and has_steps < steps):
                     raise ValueError(f"{name} is too small for {steps} steps of {rows} examples")
                 if name in self.trace.interface.inputs:
-                    last_row = min(last_row, has_rows - rows)
-                    last_start = min(last_start, has_steps - steps)
-        sizes, groups = self.kernel.sizes, -(-rows // self.kernel.lanes) if mode & Mode.TAPE else 1
-        if (size := groups * (sizes["scratch"] + (steps + 2) * sizes["tape"])) > len(self._arena):
+                    max_row = min(max_row, has_rows - rows)
+                    max_step = min(max_step, has_steps - steps)
+        tapes = math.ceil(rows / self.kernel.lanes) if mode & Mode.TAPE else 1
+        size = tapes * (self.kernel.sizes["scratch"] + (steps + 2) * self.kernel.sizes["tape"])
+        if size > len(self._arena):
             self._arena = _aligned(size)
             self._addresses = (*self._addresses[:2], self._arena.ctypes.data)
-        self._room[mode, rows, steps] = last_row, last_start
-        return last_row, last_start
+        self._checked[mode, rows, steps] = max_row, max_step
+        return max_row, max_step

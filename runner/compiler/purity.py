@@ -1,4 +1,7 @@
-"""A step can be compiled only if it is a function of one example's input and state."""
+"""What a module holds: its weights, and the Python values that compiled code takes as fixed.
+
+Nothing here needs llvmlite.
+"""
 
 import copy
 from collections.abc import Hashable, Sequence

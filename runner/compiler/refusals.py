@@ -6,10 +6,11 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from runner.compiler.errors import UnsupportedError
 from runner.compiler.graph.trace import Trace
-from runner.compiler.graph.tracer import FixedNoise, tree_leaves, tree_map_only
+from runner.compiler.graph.tracer import FixedNoise
 from runner.contracts.stages import Stage, Step, Tensors
 
 _ROWS = 7

@@ -1,4 +1,8 @@
-"""What the compiler is given, and what that means: stages over time, run on torch."""
+"""A network as a list of stages, and what running that list means.
+
+Both engines take the same list. `run_stages` runs it on torch, and so defines the result that
+compiled code must reproduce.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,13 +21,18 @@ LENGTHS = "lengths"
 
 @dataclass(frozen=True)
 class Stage:
-    """One sweep over time, from named sequences to new ones, each (time, batch, ...)."""
+    """One pass over time, from named sequences to new ones, each (time, batch, ...).
+
+    The encoder, each cell, dropout, the readout and the loss are all stages. `step` gets one
+    time step of each sequence in `reads`, and returns one of each in `writes`.
+    """
 
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     step: Step | None
     whole: Callable[[Tensors, Any], tuple[Tensors, Any] | None] | None = None
-    """The same on whole sequences, where that is faster or the only way. It may decline."""
+    """The same on whole sequences, where that is faster or the only way. It returns
+    None where it does not apply, and `step` is then used."""
     stateful: bool = True
     reverse: bool = False
     """Start at each example's last step. The final state of such a stage has no meaning."""
@@ -38,7 +47,7 @@ def pointwise(
     *,
     scored_steps_only: bool = False,
 ) -> Stage:
-    """A stage without state."""
+    """A stage without state, which applies `function` to each time step of what it reads."""
     return Stage(
         tuple(reads),
         (writes,),
@@ -56,17 +65,20 @@ def run_stages(
     *,
     fuse: bool = True,
 ) -> tuple[dict[str, Tensor], list[Any]]:
-    """Every sequence, and each stage's last state."""
+    """Run the stages on torch. Returns all sequences by name, and each stage's last state.
+
+    Stages for the scored steps only give shorter sequences, which start at `first_scored_step`.
+    With `fuse=False`, a stage goes step by step even if it could take the whole sequence.
+    """
     values, last = dict(inputs), []
     steps = len(next(iter(values.values())))
     for stage, state in zip(stages, states or [None] * len(stages), strict=True):
-        xs = tuple(
-            values[name][first_scored_step - steps if stage.scored_steps_only else 0 :]
-            for name in stage.reads
-        )
+        # Counted from the end, because a sequence that the stage reads may be shortened already.
+        start = first_scored_step - steps if stage.scored_steps_only else 0
+        xs = tuple(values[name][start:] for name in stage.reads)
         if stage.reverse:
             xs = _flip(xs, values[LENGTHS])
-        ys, state = _sweep(stage, xs, state, fuse)
+        ys, state = _run_over_time(stage, xs, state, fuse)
         if stage.reverse:
             ys = _flip(ys, values[LENGTHS])
         values.update(zip(stage.writes, ys, strict=True))
@@ -74,7 +86,7 @@ def run_stages(
     return values, last
 
 
-def _sweep(stage: Stage, xs: Tensors, state: Any, fuse: bool) -> tuple[Tensors, Any]:
+def _run_over_time(stage: Stage, xs: Tensors, state: Any, fuse: bool) -> tuple[Tensors, Any]:
     if stage.whole and (fuse or not stage.step) and (result := stage.whole(xs, state)):
         return result
     assert stage.step

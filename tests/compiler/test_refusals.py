@@ -13,6 +13,7 @@ from runner.compiler.compile import compile_stages
 from runner.compiler.errors import UnsupportedError
 from runner.compiler.graph.trace import Interface
 from runner.compiler.machine_code.frame import Mode
+from runner.compiler.program import Program
 from runner.network.recurrence import Recurrence
 
 
@@ -98,23 +99,23 @@ def test_a_wrong_size_never_reaches_machine_code():
     cell = nn.GRUCell(3, 4)
     interface = Interface({"x": torch.rand(5, 7, 3)}, ("y",))
     program = compile_stages([Recurrence(cell).stage("x", "y")], cell, interface, 7)
-    mode = Mode.FORWARD | Mode.OUTPUT
-    program.bind("x", np.zeros((5, 7, 3), np.float32))
+    program, mode = Program(program.trace, program.kernel), Mode.FORWARD | Mode.OUTPUT
+    program.bind_weights(list(cell.parameters()))
+    program.bind({"x": np.zeros((5, 7, 3), np.float32)})
     with pytest.raises(ValueError, match="not bound"):
-        program.run(mode, 0, 7, 0, 5, 0, 1)
+        program.run(mode, rows=7, steps=5)
     with pytest.raises(ValueError, match="not as it was"):
         program.bind_weights(list(nn.GRUCell(3, 5).parameters()))
-    program.bind_weights(list(cell.parameters()))
     for wrong in (
         np.zeros((5, 7, 4)),
         np.zeros((5, 7, 3), np.float32),
         np.zeros((5, 7, 8), np.float32)[..., ::2],
     ):
         with pytest.raises(ValueError, match="adjacent features"):
-            program.bind("y", wrong)
-    program.bind("y", np.zeros((4, 7, 4), np.float32))
+            program.bind({"y": wrong})
+    program.bind({"y": np.zeros((4, 7, 4), np.float32)})
     with pytest.raises(ValueError, match="too small"):
-        program.run(mode, 0, 7, 0, 5, 0, 1)
-    for row, start, first_scored_step in [(1, 0, 0), (0, 2, 0), (-1, 0, 0), (0, 0, 4)]:
+        program.run(mode, rows=7, steps=5)
+    for corner, first_scored_step in [((1, 0), 0), ((0, 2), 0), ((-1, 0), 0), ((0, 0), 4)]:
         with pytest.raises(IndexError):
-            program.run(mode, row, 7, start, 4, first_scored_step, 1)
+            program.run(mode, 7, 4, corner, first_scored_step)

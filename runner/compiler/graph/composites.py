@@ -1,7 +1,8 @@
-"""Operations written in terms of the primitive ones, each named as in torch.ops.aten.
+"""torch operations, written in terms of simpler ones. `COMPOSITES` lists them by aten name.
 
-torch's own decompositions serve for the rest. These are the common ones, where those are slow to
-trace, and the ones whose gradient would differ from torch's at a kink or in an unused branch.
+torch has such decompositions of its own. Ours cover the operations for which those are missing
+or slow to trace, or would give another gradient than torch does at a kink or in an unused
+branch. A function that returns `NotImplemented` leaves the call to the rule in lowering.py.
 """
 
 import math
@@ -12,12 +13,13 @@ import torch
 from torch import Tensor
 
 from runner.compiler.errors import UnsupportedError
+from runner.compiler.graph.lowering import Operand
 
-Operand: TypeAlias = Tensor | float
 Axes: TypeAlias = list[int] | None
 
 
 def _shifted(x: Tensor, dim: int) -> Tensor:
+    """`x` less its maximum, so that exp cannot overflow."""
     return x - stop_gradient(x.amax(dim, keepdim=True))
 
 
@@ -109,10 +111,13 @@ def power(x: Operand, exponent: Operand) -> Any:
         return 1 / x**-exponent
     if exponent in (2, 3, 4):
         return x * x ** (exponent - 1)
-    return x.sqrt() if exponent == 0.5 else x * 1 if exponent == 1 else NotImplemented
+    if exponent == 1:
+        return x
+    return x.sqrt() if exponent == 0.5 else NotImplemented
 
 
 def _positions(x: Tensor, dim: int) -> Tensor:
+    """0, 1, 2, ... along the axis `dim`, in a shape that broadcasts against `x`."""
     return torch.arange(x.shape[dim]).view(-1, *[1] * (x.ndim - 1 - dim % x.ndim))
 
 
@@ -166,6 +171,8 @@ def roll(x: Tensor, shifts: Sequence[int], dims: Sequence[int] = ()) -> Tensor:
 
 
 def _truth(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """A logical operation, from arithmetic on 0 and 1."""
+
     def logical(*operands: Tensor) -> Tensor:
         return function(*(operand.bool().float() for operand in operands)).bool()
 
@@ -173,6 +180,7 @@ def _truth(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def _bitwise(function: Callable[..., Tensor]) -> Callable[..., Any]:
+    """Bitwise operations are supported on booleans only."""
     return lambda *xs: function(*xs) if xs[0].dtype == torch.bool else NotImplemented
 
 

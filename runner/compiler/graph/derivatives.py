@@ -2,215 +2,189 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, TypeAlias
 
 from runner.compiler.graph.layout import Layout
-from runner.compiler.graph.nodes import Graph, Loop, Node
-from runner.compiler.graph.trace import Port, Trace, carry, weight_name
-
-Map: TypeAlias = Callable[..., Node]
+from runner.compiler.graph.nodes import Carry, Graph, Loop, Node, reachable
+from runner.compiler.graph.trace import Port, Trace, gradient_of, weight_name
 
 
-def gradient_of(name: str) -> str:
-    """The name of the array that holds the gradient of this one."""
-    return f"d({name})"
+def _tie_share(a: Node, b: Node) -> Node:
+    """How much of the gradient of maximum(a, b) goes to `a`: all, none, or half in a tie."""
+    return b.apply("less", a) + a.apply("equal", b) * 0.5
 
 
-def _tie_share(m: Map, mine: Node, other: Node) -> Node:
-    return m("add", m("less", other, mine), m("mul", m("equal", mine, other), 0.5))
+def _zero_with(x: Node, value: Node) -> Node:
+    """0 where `x` is 0, even if `value` is not finite there, and otherwise `value`."""
+    return x.apply("equal", 0).apply("where", 0, value)
 
 
-def _power_slope(m: Map, y: Node, a: Node, b: Node) -> Node:
-    return m("where", m("equal", b, 0), 0, m("mul", b, m("pow", a, m("sub", b, 1))))
-
-
-_SLOPES: dict[str, tuple[Callable[..., Node], ...]] = {
-    # (m, the result, the arguments) → the factor on the gradient, for each argument
-    "mul": (lambda m, y, a, b: b, lambda m, y, a, b: a),
-    "abs": (lambda m, y, a: m("sub", m("less", 0, a), m("less", a, 0)),),
-    "maximum": (lambda m, y, a, b: _tie_share(m, a, b), lambda m, y, a, b: _tie_share(m, b, a)),
-    "pow": (
-        _power_slope,
-        lambda m, y, a, b: m("where", m("equal", a, 0), 0, m("mul", y, m("log", a))),
-    ),
-    "sqrt": (lambda m, y, a: m("div", 0.5, y),),
-    "exp": (lambda m, y, a: y,),
-    "expm1": (lambda m, y, a: m("add", y, 1),),
-    "tanh": (lambda m, y, a: m("sub", 1, m("mul", y, y)),),
-    "sigmoid": (lambda m, y, a: m("mul", y, m("sub", 1, y)),),
-    "erf": (lambda m, y, a: m("mul", m("exp", m("neg", m("mul", a, a))), 2 / math.sqrt(math.pi)),),
-    "sin": (lambda m, y, a: m("cos", a),),
-    "cos": (lambda m, y, a: m("neg", m("sin", a)),),
+# For each elementwise operation y = op(a, b), one function for each argument. It takes the
+# gradient g of y, then y and the arguments, and returns the gradient of that argument.
+_GRADIENTS: dict[str, list[Callable[..., Node | None]]] = {
+    "copy": [lambda g, y, a: g],
+    "add": [lambda g, y, a, b: g, lambda g, y, a, b: g],
+    "sub": [lambda g, y, a, b: g, lambda g, y, a, b: -g],
+    "mul": [lambda g, y, a, b: g * b, lambda g, y, a, b: g * a],
+    "div": [lambda g, y, a, b: g / b, lambda g, y, a, b: -(g / b * y)],
+    "neg": [lambda g, y, a: -g],
+    "abs": [lambda g, y, a: g * ((-a).apply("less", 0) - a.apply("less", 0))],
+    "maximum": [lambda g, y, a, b: g * _tie_share(a, b), lambda g, y, a, b: g * _tie_share(b, a)],
+    "pow": [
+        lambda g, y, a, b: g * _zero_with(b, b * a.apply("pow", b - 1)),
+        lambda g, y, a, b: g * _zero_with(a, y * a.apply("log")),
+    ],
+    "sqrt": [lambda g, y, a: g * y.graph.elementwise("div", 0.5, y)],
+    "exp": [lambda g, y, a: g * y],
+    "expm1": [lambda g, y, a: g * (y + 1)],
+    "log": [lambda g, y, a: g / a],
+    "log1p": [lambda g, y, a: g / (a + 1)],
+    "tanh": [lambda g, y, a: g * (1 - y * y)],
+    "sigmoid": [lambda g, y, a: g * (y * (1 - y))],
+    "erf": [lambda g, y, a: g * ((-(a * a)).apply("exp") * (2 / math.sqrt(math.pi)))],
+    "sin": [lambda g, y, a: g * a.apply("cos")],
+    "cos": [lambda g, y, a: g * -a.apply("sin")],
+    "where": [
+        lambda g, y, flag, a, b: None,
+        lambda g, y, flag, a, b: flag.apply("where", g, 0),
+        lambda g, y, flag, a, b: flag.apply("where", 0, g),
+    ],
 }
-_GRADIENTS: dict[str, tuple[Callable[..., Node] | None, ...]] = {
-    # (m, the result's gradient, the result, the arguments) → the gradient, for each argument
-    "copy": (lambda m, g, *_: g,),
-    "add": (lambda m, g, *_: g, lambda m, g, *_: g),
-    "sub": (lambda m, g, *_: g, lambda m, g, *_: m("neg", g)),
-    "neg": (lambda m, g, *_: m("neg", g),),
-    "div": (
-        lambda m, g, y, a, b: m("div", g, b),
-        lambda m, g, y, a, b: m("neg", m("mul", m("div", g, b), y)),
-    ),
-    "log": (lambda m, g, y, a: m("div", g, a),),
-    "log1p": (lambda m, g, y, a: m("div", g, m("add", a, 1)),),
-    "where": (
-        None,
-        lambda m, g, y, flag, *_: m("where", flag, g, 0),
-        lambda m, g, y, flag, *_: m("where", flag, 0, g),
-    ),
-}
+
+
+def _argument_gradient(node: Node, g: Node, index: int) -> Node | None:
+    """The gradient of `node.args[index]`, given the gradient `g` of the node."""
+    graph = node.graph
+    if node.op == "scatter":
+        return graph.view(g, node.detail[index])
+    if node.op == "max":  # the elements that equal the maximum share its gradient
+        (layout,) = node.detail
+        winners = node.args[0].apply("equal", graph.view(node, layout))
+        share = g / graph.scatter(node.shape, [(winners, layout)])
+        return winners * graph.view(share, layout)
+    if node.op == "lookup":
+        return graph.embedding_grad(node.args[0], g, node.detail)
+    if node.op == "product":
+        (x, weight, _), (m, n, k) = node.args, node.detail
+        if index == 0:
+            zeros = graph.const(0, (m, k))
+            return graph.product(g, graph.transposed(weight, n, k), zeros, (m, k, n))
+        return graph.weight_grad(g, x, (m, n, k)) if index == 1 else g
+    return _GRADIENTS[node.op][index](g, node, *node.args)
 
 
 @dataclass(frozen=True)
 class Results:
-    """What a graph gives to the outside."""
+    """The nodes that the caller gets, each with the array that it is written to."""
 
     outputs: list[tuple[Node, Port]]
     input_gradients: list[tuple[Node, Port]]
     sums: list[tuple[Node, Port]]
-    """Uniform: the gradient of each weight, and the total of each objective."""
+    """Sums over all examples and time steps: each objective, and each weight's gradient."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [node for node, _ in (*self.outputs, *self.input_gradients, *self.sums)]
 
 
 def differentiate(trace: Trace) -> Results:
-    """Add the backward loops to a trace's graph."""
+    """Add a backward loop to the trace's graph for each of its loops, last loop first."""
     graph, interface = trace.graph, trace.interface
-    outputs = trace.outputs
-    sweep, sums = _Sweep(graph, exposed=not interface.objectives), []
-    if sweep.exposed:
-        for node, port in outputs:
-            seed = graph.source(
-                "input", node.shape, Port(gradient_of(port.array)), differentiable=False
-            )
-            sweep.contribute(node, seed)
-    live = graph.source("live", (), None, differentiable=False)
-    forward = list(graph.nodes)
+    backward, sums = _Backward(graph, from_caller=not interface.objectives), []
+    if backward.from_caller:
+        for node, port in trace.outputs:
+            given = Port(gradient_of(port.array))
+            backward.add(node, graph.source("input", node.shape, given, differentiable=False))
+    is_real = graph.source("is_real", (), None, differentiable=False)
+    forward_nodes = list(graph.nodes)
     for index, name in enumerate(interface.objectives):
-        sweep.contribute(node := trace.sequences[name], live)
-        sums.append((graph.total(graph.map("mul", node, live)), Port("totals", index)))
+        backward.add(trace.sequences[name], is_real)
+        sums.append((graph.batch_sum(trace.sequences[name] * is_real), Port("means", index)))
     for loop in graph.loops[::-1]:
-        if not loop.backward:
-            sweep.open(loop)
-        sweep.run([node for node in forward if node.loop is loop])
-        sweep.close()
-    inputs = [
-        (sweep.gradient(trace.sequences[n]), Port(gradient_of(n))) for n in interface.sensitive
+        backward.through_loop(loop, [node for node in forward_nodes if node.loop is loop])
+    input_gradients = [
+        (backward.gradient(trace.sequences[name]), Port(gradient_of(name)))
+        for name in interface.differentiable_inputs
     ]
-    sweep.run([node for node in forward if not node.varying])
+    backward.through([node for node in forward_nodes if not node.varying])
     for index, weight in enumerate(trace.weights):
         if weight.requires_grad:
             node = graph.source("weight", tuple(weight.shape), index, differentiable=True)
-            sums.append((sweep.gradient(node), Port(gradient_of(weight_name(index)))))
-    return Results(outputs, inputs, sums)
+            sums.append((backward.gradient(node), Port(gradient_of(weight_name(index)))))
+    return Results(trace.outputs, input_gradients, sums)
 
 
-class _Sweep:
-    def __init__(self, graph: Graph, *, exposed: bool) -> None:
-        self.graph, self.exposed = graph, exposed
-        self.parts: dict[Node, list[tuple[Node, Layout]]] = defaultdict(list)
-        """For each node, the gradients that have reached some of its elements."""
-        self.early: set[Node] = set()
-        """Nodes with a gradient before step `first_scored_step`."""
-        self.cycles: list[tuple[Any, Node]] = []
+class _Backward:
+    """Collects the gradients that reach each node, and passes them on to its arguments."""
 
-    def open(self, forward: Loop) -> None:
-        """Start the backward loop of `forward`, carrying only the gradients that can flow."""
-        graph = self.graph
-        seeded = [node for node in self.parts if node.loop is forward]
-        reached = _reached(forward, seeded)
-        flowing = [
-            each
-            for each in forward.carries
-            if each.previous in reached or (self.exposed and each.previous.differentiable)
-        ]
-        scored_steps_only = forward.scored_steps_only or not (
-            flowing or self.early.intersection(seeded)
-        )
-        graph.loops.append(Loop(not forward.reverse, scored_steps_only, backward=True))
-        self.cycles = []
-        for index, each in enumerate(flowing):
-            later = graph.source("previous", each.next.shape, index, differentiable=False)
-            self.contribute(each.next, later)
-            self.cycles.append((each, later))
+    def __init__(self, graph: Graph, *, from_caller: bool) -> None:
+        self.graph, self.from_caller = graph, from_caller
+        """Whether the caller gives the gradients of the outputs and of the last state."""
+        self._parts: dict[Node, list[tuple[Node, Layout]]] = defaultdict(list)
+        """For each node, the gradients that have reached it, and at which of its elements."""
+        self._reached_before_scoring: set[Node] = set()
+        """The nodes whose gradient may be other than 0 before the first scored time step."""
 
-    def close(self) -> None:
-        for each, later in self.cycles:
-            carry(
-                self.graph,
-                later,
-                self.gradient(each.previous),
-                each.column if self.exposed else None,
-            )
-
-    def contribute(self, node: Node, gradient: Node) -> None:
+    def add(self, node: Node, gradient: Node) -> None:
+        """Note one more term of a node's gradient."""
         if not node.differentiable:
             return
         loop = self.graph.loops[-1]
+        scored_only = loop.backward and loop.scored_steps_only
         if gradient.varying and not node.varying:
-            gradient = self.graph.total(gradient)
-        elif (
-            loop.backward and loop.scored_steps_only and node.varying and gradient.base.loop is None
-        ):
-            gradient = self.graph.own(
-                gradient
-            )  # a late loop's own values are 0 before `first_scored_step`
-        if not (loop.backward and loop.scored_steps_only):
-            self.early.add(node.base)
-        self.parts[node.base].append((gradient, node.layout))
+            gradient = self.graph.batch_sum(gradient)
+        elif scored_only and node.varying and gradient.base.loop is None:
+            # The gradient must be 0 before scoring starts, as what this loop computes is.
+            gradient = self.graph.fresh_copy(gradient)
+        if not scored_only:
+            self._reached_before_scoring.add(node.base)
+        self._parts[node.base].append((gradient, node.layout))
 
     def gradient(self, node: Node) -> Node:
-        whole = Layout.dense(node.shape)
-        terms = [part for part, layout in self.parts[node] if layout == whole]
-        pieces = self.graph.scatter(node.shape, [p for p in self.parts[node] if p[1] != whole])
-        return reduce(lambda a, b: self.graph.map("add", a, b), terms, pieces)
+        """The sum of all the terms that have reached a node."""
+        whole, parts = Layout.dense(node.shape), self._parts[node]
+        partial = self.graph.scatter(node.shape, [part for part in parts if part[1] != whole])
+        return sum((term for term, layout in parts if layout == whole), partial)
 
-    def run(self, nodes: Sequence[Node]) -> None:
+    def through(self, nodes: Sequence[Node]) -> None:
+        """Apply the chain rule to these nodes, last first."""
         for node in reversed(nodes):
-            if node.args and self.parts.get(node):
-                for arg, gradient in self._pull_back(node, self.gradient(node)):
-                    self.contribute(arg, gradient)
+            if node.args and self._parts.get(node):
+                gradient = self.gradient(node)
+                for index, arg in enumerate(node.args):
+                    if arg.differentiable and (term := _argument_gradient(node, gradient, index)):
+                        self.add(arg, term)
 
-    def _pull_back(self, node: Node, g: Node) -> Iterator[tuple[Node, Node]]:
-        graph, m = self.graph, self.graph.map
-        for index, arg in enumerate(node.args):
-            if not arg.differentiable:
-                continue
-            if node.op in _SLOPES:
-                yield arg, m("mul", g, _SLOPES[node.op][index](m, node, *node.args))
-            elif node.op in _GRADIENTS:
-                if rule := _GRADIENTS[node.op][index]:
-                    yield arg, rule(m, g, node, *node.args)
-            elif node.op == "scatter":
-                yield arg, graph.view(g, node.detail[index])
-            elif node.op == "max":
-                (layout,) = node.detail
-                winners = m("equal", arg, graph.view(node, layout))
-                share = m("div", g, graph.scatter(node.shape, [(winners, layout)]))
-                yield arg, m("mul", winners, graph.view(share, layout))
-            elif node.op == "lookup":
-                yield arg, graph.tally(node.args[0], g, node.detail)
-            else:
-                yield arg, self._of_product(node, g, index)
+    def through_loop(self, loop: Loop, nodes: Sequence[Node]) -> None:
+        """Add a loop in the opposite direction, which carries the gradient of the state."""
+        if loop.backward:  # the readout and the loss, whose gradient goes into their own loop
+            self.through(nodes)
+            return
+        graph, seeds = self.graph, [node for node in self._parts if node.loop is loop]
+        carries = self._carries_with_gradient(loop, seeds)
+        needs_all_steps = carries or self._reached_before_scoring.intersection(seeds)
+        scored_only = loop.scored_steps_only or not needs_all_steps
+        graph.loops.append(Loop(not loop.reverse, scored_only, backward=True))
+        from_later_steps = []
+        for index, carry in enumerate(carries):
+            later = graph.source("previous", carry.next.shape, index, differentiable=False)
+            self.add(carry.next, later)
+            from_later_steps.append(later)
+        self.through(nodes)
+        for carry, later in zip(carries, from_later_steps, strict=True):
+            column = carry.column if self.from_caller else None
+            graph.carry(later, self.gradient(carry.previous), column)
 
-    def _of_product(self, node: Node, g: Node, index: int) -> Node:
-        (x, weight, _), (m, n, k), graph = node.args, node.detail, self.graph
-        if index == 0:
-            return graph.product(
-                g, graph.transposed(weight, n, k), graph.const(0, (m, k)), (m, k, n)
-            )
-        return graph.outer(g, x, (m, n, k)) if index == 1 else g
+    def _carries_with_gradient(self, loop: Loop, seeds: Sequence[Node]) -> list[Carry]:
+        """The carries that a gradient can reach from `seeds`, or from the last state."""
+        if self.from_caller:
+            return [carry for carry in loop.carries if carry.previous.differentiable]
+        carried = {carry.previous: carry.next for carry in loop.carries}
 
+        def sources(node: Node) -> list[Node]:
+            args = [carried[node]] if node in carried else [arg.base for arg in node.args]
+            return [arg for arg in args if arg.differentiable and arg.loop is loop]
 
-def _reached(loop: Loop, seeds: Sequence[Node]) -> set[Node]:
-    """The nodes of a loop that a gradient reaches from these, through time too."""
-    following = {each.previous: each.next for each in loop.carries}
-    reached, waiting = set(), list(seeds)
-    while waiting:
-        node = waiting.pop()
-        if node.differentiable and node.loop is loop and node not in reached:
-            reached.add(node)
-            waiting += [following[node]] if node in following else [arg.base for arg in node.args]
-    return reached
+        reached = reachable(seeds, sources)
+        return [carry for carry in loop.carries if carry.previous in reached]

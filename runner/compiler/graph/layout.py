@@ -11,6 +11,7 @@ Shape: TypeAlias = tuple[int, ...]
 
 
 def squeezed(shape: Sequence[int]) -> Shape:
+    """The shape without its axes of size 1."""
     return tuple(size for size in shape if size != 1)
 
 
@@ -23,11 +24,13 @@ class Layout(NamedTuple):
 
     @staticmethod
     def of(shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> "Layout":
+        """The layout with this shape and these strides, less any axes of size 1."""
         kept = tuple(stride for size, stride in zip(shape, strides, strict=True) if size != 1)
         return Layout(squeezed(shape), kept, offset)
 
     @staticmethod
     def dense(shape: Sequence[int], offset: int = 0) -> "Layout":
+        """The layout of a contiguous tensor."""
         return Layout.of(shape, dense_strides(shape), offset)
 
     @staticmethod
@@ -57,13 +60,14 @@ class Layout(NamedTuple):
         return self.strides == dense_strides(self.shape)
 
     def indices(self) -> NDArray[np.int64]:
+        """An array of this shape that gives each element's place in the buffer."""
         result = np.array(self.offset)
         for size, stride in zip(self.shape, self.strides, strict=True):
             result = result[..., None] + stride * np.arange(size)
         return result
 
     def within(self, inner: "Layout") -> "Layout | None":
-        """This layout of the elements that `inner` picks, as one layout, if it is one."""
+        """One layout for taking the view `inner` and then this view of it, if there is one."""
         if inner.is_dense:
             return self._replace(offset=self.offset + inner.offset)
         return Layout.fit(inner.indices().ravel()[self.indices()])

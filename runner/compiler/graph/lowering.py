@@ -1,8 +1,8 @@
-"""torch's primitive operations as nodes of the graph."""
+"""Turns torch's simplest operations into nodes. `RULES` lists them by their names in aten."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -16,41 +16,43 @@ Operand: TypeAlias = Tensor | float
 _LARGEST_SELECTION = 2**18
 
 
-class Reader(Protocol):
-    def __call__(self, tensor: Tensor, shape: Sequence[int] | None = None) -> Node: ...
-
-
 class Lowering:
-    """One call of an operation, whose result has `shape`. `RULES` gives the method for each."""
+    """One call of a torch operation. Each public method takes that operation's arguments.
 
-    def __init__(self, graph: Graph, read: Reader, result: Tensor, call: Callable[..., Any]):
+    `read` gives a tensor's node, `result` is what torch computed, and `call` is the operation.
+    """
+
+    def __init__(self, graph: Graph, read: Callable[..., Node], result: Tensor, call: Any):
         self.graph, self.read, self.call = graph, read, call
         self.shape, self.dtype = tuple(result.shape), result.dtype
 
     def _get(self, operand: Operand) -> Node:
+        """The node of a tensor or a number, broadcast to the shape of the result."""
         if isinstance(operand, Tensor):
             return self.read(operand, self.shape)
         return self.graph.const(operand, self.shape)
 
     def elementwise(self, *operands: Operand, op: str) -> Node:
-        return self.graph.map(op, *map(self._get, operands))
+        return self.graph.elementwise(op, *map(self._get, operands))
 
     def scaled(self, left: Operand, right: Operand, alpha: float = 1, *, op: str) -> Node:
-        node = self.graph.map(op, self._get(left), self.graph.map("mul", self._get(right), alpha))
+        """left ± alpha · right. On booleans, a sum is a logical or."""
+        node = self._get(left).apply(op, self._get(right) * alpha)
         return self._nonzero(node) if self.dtype == torch.bool else node
 
     def _nonzero(self, node: Node) -> Node:
-        return self.graph.map("sub", 1, self.graph.map("equal", node, 0))
+        return 1 - node.apply("equal", 0)
 
     def div(self, left: Operand, right: Operand, rounding_mode: str | None = None) -> Node:
         node = self.elementwise(left, right, op="div")
-        return self.graph.map(rounding_mode, node) if rounding_mode else node
+        return node.apply(rounding_mode) if rounding_mode else node
 
     def convert(self, x: Tensor, *_: object, **__: object) -> Node:
+        """A change of type. Every value stays a float, so only integers and booleans need work."""
         node = self._get(x)
         if self.dtype == x.dtype or self.dtype.is_floating_point:
             return node
-        return self._nonzero(node) if self.dtype == torch.bool else self.graph.map("trunc", node)
+        return self._nonzero(node) if self.dtype == torch.bool else node.apply("trunc")
 
     def copy(self, _: Tensor, source: Operand, *__: object) -> Node:
         return self.convert(source) if isinstance(source, Tensor) else self._get(source)
@@ -58,6 +60,7 @@ class Lowering:
     def reduce(
         self, x: Tensor, dim: Sequence[int] | None = None, *_: object, op: str, **__: object
     ) -> Node:
+        """A sum or a maximum: a scatter whose stride is 0 along the reduced axes."""
         axes = {axis % max(x.ndim, 1) for axis in dim or range(x.ndim)}
         kept = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
         strides = [0 if axis in axes else step for axis, step in enumerate(dense_strides(kept))]
@@ -84,15 +87,14 @@ class Lowering:
         if b.varying and not a.varying:
             x, start = graph.transposed(b, k, n), graph.transposed(start, m, n)
             return graph.transposed(graph.product(x, a, start, (n, m, k)), n, m)
-        return graph.map("add", start, self._contract(a, b, (1, *sizes)))
+        return start + self._contract(a, b, (1, *sizes))
 
     def addmm(
         self, start: Tensor, left: Tensor, right: Tensor, beta: float = 1, alpha: float = 1
     ) -> Node:
         if beta == alpha == 1:
             return self.mm(left, right, start)
-        terms = ((self._get(start), beta), (self.mm(left, right), alpha))
-        return self.graph.map("add", *(self.graph.map("mul", *term) for term in terms))
+        return self._get(start) * beta + self.mm(left, right) * alpha
 
     def bmm(self, left: Tensor, right: Tensor) -> Node:
         (heads, m, k), n = left.shape, right.shape[2]
@@ -108,22 +110,16 @@ class Lowering:
         return graph.scatter(self.shape, parts)
 
     def _contract(self, a: Node, b: Node, sizes: Shape) -> Node:
-        """Products of matrices that both vary, or neither: every term, then the sums."""
+        """Products in which both matrices vary, or neither does: all terms, then their sums."""
         (heads, m, n, k), graph = sizes, self.graph
         left = graph.view(a, Layout.of(sizes, (m * k, k, 0, 1)))
         right = graph.view(b, Layout.of(sizes, (k * n, 0, 1, n)))
-        terms = graph.map("mul", left, right)
-        return graph.scatter((heads, m, n), [(terms, Layout.of(sizes, (m * n, n, 1, 0)))])
+        return graph.scatter((heads, m, n), [(left * right, Layout.of(sizes, (m * n, n, 1, 0)))])
 
     def embedding(self, table: Tensor, rows: Tensor, padding_idx: int = -1, *options: bool) -> Node:
         row, weight = self.read(rows), self.read(table)
-        if (
-            rows.numel() != 1
-            or weight.varying
-            or not row.varying
-            or padding_idx != -1
-            or any(options)
-        ):
+        plain = padding_idx == -1 and not any(options)
+        if not plain or rows.numel() != 1 or weight.varying or not row.varying:
             raise UnsupportedError("it uses an embedding for more than one plain look-up")
         return self.graph.lookup(row, weight, (len(table), table.shape[1]))
 

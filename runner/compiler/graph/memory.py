@@ -24,11 +24,14 @@ def layout_of(tensor: Tensor, shape: Sequence[int] | None = None) -> Layout:
 
 
 def _key(tensor: Tensor) -> int:
+    """The address of a tensor's storage, which all its views share."""
     return tensor.untyped_storage().data_ptr()
 
 
 @dataclass
 class _Storage:
+    """What one storage holds: a node for all of it, and the writes made since."""
+
     size: int
     whole: Node
     writes: list[tuple[Node, Layout]] = field(default_factory=list)
@@ -36,6 +39,12 @@ class _Storage:
 
 
 class Memory:
+    """Maps the real tensors of a traced step to nodes.
+
+    A tensor is a view of a weight, or of something that the step was given or has computed. Any
+    other is a constant, whose present values are compiled in.
+    """
+
     def __init__(self, graph: Graph, weights: Sequence[Tensor]) -> None:
         self.graph = graph
         self.weights = list(weights)
@@ -64,6 +73,7 @@ class Memory:
         self._storages[_key(tensor)] = _Storage(tensor.numel(), node)
 
     def read(self, tensor: Tensor, shape: Sequence[int] | None = None) -> Node:
+        """The node for a tensor's present values, broadcast to `shape` if that is given."""
         layout, key = layout_of(tensor, shape), _key(tensor)
         if key in self._storages:
             return self._read(self._storages[key], layout)
@@ -75,7 +85,7 @@ class Memory:
         return self.graph.view(self._constant(values), layout_of(values, shape))
 
     def write(self, tensor: Tensor, node: Node) -> None:
-        """Update in place. Call it before the real values change."""
+        """Record that `tensor` now holds `node`. Call it before the real values change."""
         if (key := _key(tensor)) not in self._storages:
             size = tensor.untyped_storage().nbytes() // tensor.element_size()
             self._storages[key] = _Storage(size, self.read(tensor.as_strided((size,), (1,), 0)))
@@ -83,10 +93,8 @@ class Memory:
         if layout == Layout.dense(node.shape) and node.size == storage.size:
             storage.whole, storage.writes = node, []
         else:
-            storage.writes = [
-                *(write for write in storage.writes if write[1] != layout),
-                (node, layout),
-            ]
+            others = [write for write in storage.writes if write[1] != layout]
+            storage.writes = [*others, (node, layout)]
 
     def _read(self, storage: _Storage, layout: Layout) -> Node:
         for node, written in reversed(storage.writes):
@@ -98,20 +106,21 @@ class Memory:
         return self.graph.view(storage.whole, layout)
 
     def _merge(self, storage: _Storage) -> None:
+        """Make one node of a storage and its writes: all at once, or in turn if they overlap."""
         graph, shape = self.graph, storage.whole.shape
-        reached = coverage([layout for _, layout in storage.writes], storage.size)
-        for parts in [storage.writes] if reached.max() == 1 else [[w] for w in storage.writes]:
-            new = graph.scatter(shape, parts)
-            mask = coverage([layout for _, layout in parts], storage.size)
-            if not mask.all() and not storage.whole.is_const(0):
-                written = graph.view(
-                    self._constant(torch.tensor(mask).float()), Layout.dense(shape)
-                )
-                new = graph.map("where", written, new, storage.whole)
+        overlap = coverage([layout for _, layout in storage.writes], storage.size).max() > 1
+        rounds = [[write] for write in storage.writes] if overlap else [storage.writes]
+        for writes in rounds:
+            new = graph.scatter(shape, writes)
+            written = coverage([layout for _, layout in writes], storage.size)
+            if not written.all() and not storage.whole.is_const(0):
+                mask = graph.view(self.read(torch.tensor(written)), Layout.dense(shape))
+                new = mask.apply("where", new, storage.whole)
             storage.whole = new
         storage.writes = []
 
     def _constant(self, values: Tensor) -> Node:
+        """A number if all the values are equal, or else one more of `weights`."""
         array = values.numpy().ravel()
         if (array == array[0]).all():
             return self.graph.const(array[0], array.shape)

@@ -1,49 +1,61 @@
-"""The compiler's one representation: a graph of what happens to one example in one step.
+"""The compiler's one representation: a graph of what happens to one example in one time step.
 
-A node is *varying*, with a value for each example and step, or *uniform*, made from weights alone.
-Shapes have no batch axis and no axis of size 1. Every value is a float; truth is 1 or 0.
+A node is *varying* if it has a value for each example and time step, and *uniform* if it is made
+from weights alone. Shapes have no batch axis and no axis of size 1. Every value is a float, with
+1 for true and 0 for false. These are the operations:
 
-    const, weight            uniform sources
-    input, previous, live    varying sources: a port, the last step's value, 1 for a real example
-    add, mul, tanh, ...      elementwise, on arguments of one shape (`ELEMENTWISE`)
-    view                     some of a node's elements: slices, transposes, broadcasts
-    scatter, max             the reverse of a view, which adds or keeps the largest: cat, sum, amax
-    product, lookup          start + x·Wᵀ, and row x of W, for a uniform W
-    total, outer, tally      their gradients: uniform sums over all examples and steps
+    const, weight     a number, or one of the module's tensors
+    input             this time step of an array that the caller gives
+    previous          the value that some node had one time step earlier (see `Carry`)
+    is_real           1 for a real example, and 0 for one that only pads the batch
+    add, tanh, ...    elementwise, on arguments of one shape (see `ELEMENTWISE`)
+    view              some of a node's elements: a slice, a transpose or a broadcast
+    scatter           the reverse of a view, which adds what meets in one place: cat, sum
+    max               a scatter that keeps the largest value instead: amax
+    product           start + x·Wᵀ, for a uniform W
+    lookup            row x of a uniform table
+    batch_sum         a node's sum over all examples and time steps
+    weight_grad       the gradient of a product's W, summed in the same way
+    embedding_grad    the gradient of a lookup's table, summed in the same way
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partialmethod
 from math import prod
-from typing import Any
+from typing import Any, TypeVar
 
 from runner.compiler.graph.layout import Layout, Shape, squeezed
 
-FLAT = frozenset(["less", "less_equal", "equal", "floor", "trunc", "round", "detach"])
+NO_GRADIENT = frozenset(["less", "less_equal", "equal", "floor", "trunc", "round", "detach"])
 """Elementwise operations through which no gradient passes."""
-ELEMENTWISE = FLAT | {
+ELEMENTWISE = NO_GRADIENT | {
     *("copy", "add", "sub", "mul", "div", "neg", "abs", "maximum", "where", "pow", "sqrt"),
     *("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos"),
 }
-SUMS = frozenset(["total", "outer", "tally"])
+BATCH_SUMS = frozenset(["batch_sum", "weight_grad", "embedding_grad"])
+_Item = TypeVar("_Item")
 
 
 @dataclass(eq=False)
 class Loop:
-    """One sweep over time."""
+    """One pass over the time steps, with the values that it carries from each to the next."""
 
     reverse: bool = False
     scored_steps_only: bool = False
-    """It leaves out the first `first_scored_step` steps."""
+    """It leaves out the time steps before the first scored one."""
     backward: bool = False
     """It computes gradients."""
-    optional: bool = False
+    outputs_only: bool = False
     """It serves only the outputs, and is left out of a call that wants none."""
-    carries: list["Carry"] = field(default_factory=list)
+    carries: list["Carry"] = field(default_factory=list, repr=False)
 
 
 @dataclass(eq=False, repr=False)
 class Node:
+    """One operation and its result. `+`, `-`, `*` and `/` add further nodes to its graph."""
+
+    graph: "Graph"
     number: int
     op: str
     args: tuple["Node", ...]
@@ -52,8 +64,9 @@ class Node:
     """A constant's value, a view's layout, a product's sizes and so on."""
     varying: bool
     differentiable: bool
+    """A gradient can flow from it to a trained weight, a state or a differentiable input."""
     loop: Loop | None
-    """Where it is computed; None for a view, a port or a node outside time."""
+    """The loop that computes it. None for a view, an input and work on weights alone."""
 
     @property
     def size(self) -> int:
@@ -61,6 +74,7 @@ class Node:
 
     @property
     def base(self) -> "Node":
+        """The node that holds its elements: itself, unless it is a view."""
         return self.args[0] if self.op == "view" else self
 
     @property
@@ -71,49 +85,74 @@ class Node:
     def is_const(self, value: float) -> bool:
         return self.op == "const" and self.detail == value
 
+    def apply(self, op: str, *others: "Node | float") -> "Node":
+        """An elementwise operation, with this node as its first argument."""
+        return self.graph.elementwise(op, self, *others)
+
+    __add__, __sub__ = partialmethod(apply, "add"), partialmethod(apply, "sub")
+    __mul__, __truediv__ = partialmethod(apply, "mul"), partialmethod(apply, "div")
+    __neg__ = partialmethod(apply, "neg")
+
+    def __rsub__(self, number: float) -> "Node":
+        return self.graph.elementwise("sub", number, self)
+
+    def __str__(self) -> str:
+        """For example `%7 = tanh(%6) [16]`, where 16 is the shape."""
+        args = [f"%{arg.number}" for arg in self.args]
+        if self.detail is not None:
+            args.append(repr(self.detail))
+        return f"%{self.number} = {self.op}({', '.join(args)}) {list(self.shape)}"
+
 
 @dataclass
 class Carry:
-    """`previous` is what `next` was one step of the loop earlier."""
+    """A value that a loop hands on: `previous` is what `next` was in the loop's last turn."""
 
     previous: Node
     next: Node
     column: int | None
-    """Its place in the flat state that goes in and out; None if it starts at 0 and ends unread."""
+    """Its place in the flat state that the caller gives and gets back. None if the caller has no
+    part in it, and it starts at 0."""
 
 
 class Graph:
-    """Makes nodes, each distinct one once."""
+    """Makes nodes. Asking twice for the same operation on the same arguments gives one node.
+
+    A new node with a varying argument belongs to the last of `loops`.
+    """
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.loops: list[Loop] = []
         self._known: dict[Hashable, Node] = {}
 
-    def _node(
-        self, op: str, args: Sequence[Node], shape: Shape, detail: Hashable = None, **fixed: Any
-    ) -> Node:
+    def _node(self, op: str, args: Sequence[Node], shape: Shape, detail: Hashable = None) -> Node:
         in_time = any(arg.varying for arg in args)
         loop = self.loops[-1] if op == "previous" or (in_time and op != "view") else None
+        # Constants are told apart by their text, because 0.0 == -0.0 and NaN != NaN.
         key = (op, tuple(args), shape, repr(detail) if op == "const" else detail, loop)
         if key not in self._known:
-            facts = {
-                "varying": in_time and op not in SUMS,
-                "differentiable": op not in FLAT and any(arg.differentiable for arg in args),
-            }
-            node = Node(len(self.nodes), op, tuple(args), shape, detail, loop=loop, **facts | fixed)
-            self.nodes.append(node)
-            self._known[key] = node
+            varying = in_time and op not in BATCH_SUMS
+            differentiable = op not in NO_GRADIENT and any(arg.differentiable for arg in args)
+            self._known[key] = Node(
+                self, len(self.nodes), op, tuple(args), shape, detail, varying, differentiable, loop
+            )
+            self.nodes.append(self._known[key])
         return self._known[key]
 
     def source(self, op: str, shape: Shape, detail: Hashable, *, differentiable: bool) -> Node:
-        facts = {"varying": op != "weight", "differentiable": differentiable}
-        return self._node(op, (), squeezed(shape), detail, **facts)
+        """A node without arguments: a weight, an input, `previous` or `is_real`."""
+        node = self._node(op, (), squeezed(shape), detail)
+        node.varying, node.differentiable = op != "weight", differentiable
+        return node
 
     def const(self, value: float, shape: Shape) -> Node:
         return self._node("const", (), squeezed(shape), float(value))
 
-    def map(self, op: str, *operands: Node | float) -> Node:
+    def elementwise(self, op: str, *operands: Node | float) -> Node:
+        """Numbers are broadcast. An operation that changes nothing, such as `x * 1`, is left
+        out.
+        """
         shape = next(operand.shape for operand in operands if isinstance(operand, Node))
         args = [x if isinstance(x, Node) else self.const(x, shape) for x in operands]
         assert op in ELEMENTWISE
@@ -127,13 +166,14 @@ class Graph:
             return args[0]
         return self._node(op, args, shape)
 
-    def own(self, node: Node) -> Node:
-        """A copy that is computed in the current loop and is no other node."""
-        facts = {"varying": True, "differentiable": node.differentiable, "loop": self.loops[-1]}
-        self.nodes.append(Node(len(self.nodes), "copy", (node,), node.shape, None, **facts))  # type: ignore[arg-type]
-        return self.nodes[-1]
+    def fresh_copy(self, node: Node) -> Node:
+        """A copy that the current loop computes, and that is shared with no other node."""
+        copy = self._node("copy", (node,), node.shape, detail=len(self.nodes))
+        copy.varying, copy.loop = True, self.loops[-1]
+        return copy
 
     def view(self, node: Node, layout: Layout) -> Node:
+        """The elements that `layout` picks. A view of a view becomes one view where it can."""
         if node.op == "const":
             return self.const(node.detail, layout.shape)
         if layout == Layout.dense(node.shape):
@@ -142,18 +182,19 @@ class Graph:
             return self._node("view", (node,), layout.shape, layout)
         if joined := layout.within(node.detail):
             return self.view(node.base, joined)
-        return self.view(self.map("copy", node), layout)
+        return self.view(node.apply("copy"), layout)
 
-    def spread(self, scalar: Node, shape: Shape) -> Node:
+    def broadcast(self, scalar: Node, shape: Shape) -> Node:
         return self.view(scalar, Layout(shape, (0,) * len(shape)))
 
     def transposed(self, node: Node, rows: int, columns: int) -> Node:
+        """The transpose of a node that stands for a matrix of `rows` × `columns`."""
         return self.view(node, Layout.of((columns, rows), (1, columns)))
 
     def scatter(
         self, shape: Shape, parts: Iterable[tuple[Node, Layout]], op: str = "scatter"
     ) -> Node:
-        """Zeros, with each part added at its layout."""
+        """Zeros, with each part added at the places that its layout gives."""
         shape = squeezed(shape)
         kept = [part for part in parts if op == "max" or not part[0].is_const(0)]
         if not kept:
@@ -167,40 +208,44 @@ class Graph:
         """start (m, n) + x (m, k) · weight (n, k)ᵀ, where `sizes` is (m, n, k)."""
         return self._node("product", (x, weight, start), start.shape, sizes)
 
-    def outer(self, left: Node, right: Node, sizes: tuple[int, int, int]) -> Node:
+    def weight_grad(self, left: Node, right: Node, sizes: tuple[int, int, int]) -> Node:
         """The sum over examples and steps of left (m, n)ᵀ · right (m, k)."""
-        return self._node("outer", (left, right), squeezed(sizes[1:]), sizes)
+        return self._node("weight_grad", (left, right), squeezed(sizes[1:]), sizes)
 
     def lookup(self, row: Node, table: Node, sizes: tuple[int, int]) -> Node:
+        """One row of a table, where `sizes` is the table's (rows, columns)."""
         return self._node("lookup", (row, table), squeezed(sizes[1:]), sizes)
 
-    def tally(self, row: Node, values: Node, sizes: tuple[int, int]) -> Node:
+    def embedding_grad(self, row: Node, values: Node, sizes: tuple[int, int]) -> Node:
         """The sum over examples and steps of `values`, each in its `row` of a table."""
-        return self._node("tally", (row, values), squeezed(sizes), sizes)
+        return self._node("embedding_grad", (row, values), squeezed(sizes), sizes)
 
-    def total(self, node: Node) -> Node:
-        return self._node("total", (node,), node.shape)
+    def batch_sum(self, node: Node) -> Node:
+        return self._node("batch_sum", (node,), node.shape)
 
-    def signature(self) -> Hashable:
-        """Equal for graphs that compute the same."""
-        place = {loop: index for index, loop in enumerate(self.loops)}
-        nodes = tuple(
-            (
-                n.op,
-                tuple(a.number for a in n.args),
-                n.shape,
-                repr(n.detail),
-                n.differentiable,
-                n.loop and place[n.loop],
-            )
-            for n in self.nodes
-        )
-        loops = tuple(
-            (
-                loop.reverse,
-                loop.scored_steps_only,
-                *((c.previous.number, c.next.number, c.column) for c in loop.carries),
-            )
-            for loop in self.loops
-        )
-        return nodes, loops
+    def carry(self, previous: Node, following: Node, column: int | None) -> None:
+        """Make `previous` the value that `following` had in the current loop's last turn."""
+        loop = self.loops[-1]
+        taken = any(other.next is following for other in loop.carries)
+        if taken or following.loop is not loop or following.op == "previous":
+            following = self.fresh_copy(following)  # each carried value needs its own buffer
+        loop.carries.append(Carry(previous, following, column))
+
+    def __str__(self) -> str:
+        """A listing of all nodes, loop by loop. Graphs with equal listings compute the same."""
+        lines = ["outside the loops:", *(f"  {node}" for node in self.nodes if not node.loop)]
+        for loop in self.loops:
+            lines += [f"{loop}:", *(f"  {node}" for node in self.nodes if node.loop is loop)]
+            for carry in loop.carries:
+                lines.append(f"  carry %{carry.next.number} to %{carry.previous.number}")
+        return "\n".join(lines)
+
+
+def reachable(starts: Iterable[_Item], following: Callable[[_Item], Iterable[_Item]]) -> set[_Item]:
+    """`starts`, and all that can be reached from them by calling `following` again and again."""
+    reached, waiting = set(), list(starts)
+    while waiting:
+        if (item := waiting.pop()) not in reached:
+            reached.add(item)
+            waiting += following(item)
+    return reached

@@ -1,4 +1,4 @@
-"""Stages → one graph, with a loop over time for each stage and ports to the outside."""
+"""Builds one graph from a list of stages, with a loop over time for each stage."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -8,24 +8,35 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from runner.compiler.errors import UnsupportedError
 from runner.compiler.graph.memory import Memory
-from runner.compiler.graph.nodes import Carry, Graph, Loop, Node
-from runner.compiler.graph.tracer import Tracer, tree_flatten, tree_unflatten
+from runner.compiler.graph.nodes import Graph, Loop, Node
+from runner.compiler.graph.tracer import Tracer
 from runner.contracts.stages import LENGTHS, Stage
+
+FIRST_STATE, LAST_STATE = "first state", "last state"
+"""Arrays of (1, batch, `Trace.state_size`), with all parts of an example's state end to end."""
 
 
 class Port(NamedTuple):
-    """Columns of an outside array of (time, batch, features), from `column` on."""
+    """Where a node is read from or written to: the columns of one of the caller's arrays, (time,
+    batch, features), from `column` on.
+    """
 
     array: str
     column: int = 0
 
 
 def weight_name(index: int) -> str:
-    """The name of the outside array that holds this one of a trace's weights."""
+    """The name of the caller's array that holds `Trace.weights[index]`."""
     return f"weight {index}"
+
+
+def gradient_of(name: str) -> str:
+    """The name of the array that holds the gradient of the array `name`."""
+    return f"d({name})"
 
 
 @dataclass(frozen=True)
@@ -33,22 +44,21 @@ class Interface:
     """What goes in and out of compiled stages, and which gradients are wanted."""
 
     inputs: Mapping[str, Tensor]
-    """A valid example of each, (time, batch, ...), with several different examples."""
+    """Valid sample values for each input, (time, batch, ...), with several different examples."""
     outputs: tuple[str, ...]
     objectives: tuple[str, ...] = ()
-    """Late sequences whose sum is differentiated. Without any, the caller gives the gradients of
-    the outputs and the last state, and also gets those of the first state and of `sensitive`."""
-    sensitive: tuple[str, ...] = ()
+    """The sequences whose sum is differentiated, such as the loss. If there are none, the caller
+    gives the gradients of the outputs and of the last state, as autograd does for `Scan`."""
+    differentiable_inputs: tuple[str, ...] = ()
 
     @property
-    def size(self) -> tuple[int, int]:
-        """Steps and rows of the example."""
-        steps, rows = next(iter(self.inputs.values())).shape[:2]
-        return steps, rows
+    def size(self) -> tuple[int, ...]:
+        """The sample's time steps and examples."""
+        return next(iter(self.inputs.values())).shape[:2]
 
 
 class Trace:
-    """The forward graph of some stages."""
+    """The forward graph of some stages, recorded by running each stage's step on one example."""
 
     def __init__(self, stages: Sequence[Stage], weights: Sequence[Tensor], interface: Interface):
         self.graph, self.interface = Graph(), interface
@@ -56,34 +66,39 @@ class Trace:
         self._tracer = Tracer(self._memory, self._noise)
         self.weights, self.operations = self._memory.weights, self._tracer.operations
         self._stage_number = self.state_size = 0
-        self.state_forms: list[Any] = []
+        self.sample_states: list[Any] = []
         """For each stage whose state goes in and out, that state for one example."""
         self.noises: dict[Hashable, tuple[str, int, int]] = {}
-        """Kind, column and size of each draw of random numbers."""
+        """For each draw of random numbers: "uniform" or "normal", its first column, its size."""
         self.samples = {name: example[0, :1] for name, example in interface.inputs.items()}
-        self.sequences = {
-            name: self.graph.source(
-                "input", tuple(sample.shape), Port(name), differentiable=name in interface.sensitive
-            )
-            for name, sample in self.samples.items()
-        }
+        """Real values of each sequence at one time step of one example, for steps to run on."""
+        self.sequences: dict[str, Node] = {}
+        for name, sample in self.samples.items():
+            wanted = name in interface.differentiable_inputs
+            node = self.graph.source("input", sample.shape, Port(name), differentiable=wanted)
+            self.sequences[name] = node
         head = [stage for stage in stages if stage.scored_steps_only and interface.objectives]
         for stage in stages[: len(stages) - len(head)]:
-            self._add(Loop(stage.reverse, stage.scored_steps_only), [stage])
-        # The late stages go once into a loop for the outputs, and once into the first backward
-        # loop. There each step's gradient follows at once, so that a wide readout needs no tape.
+            self._add_loop(Loop(stage.reverse, stage.scored_steps_only), [stage])
+        # The head (the readout and the loss) is traced twice: into a loop that only gives the
+        # outputs, and into the first backward loop. There the gradient of each time step follows
+        # at once, so that a wide readout's values need not be stored.
         shown = [stage for stage in head if not set(stage.writes) <= set(interface.objectives)]
-        self._add(Loop(scored_steps_only=True, optional=True), shown)
+        self._add_loop(Loop(scored_steps_only=True, outputs_only=True), shown)
         self.outputs = [(self.sequences[name], Port(name)) for name in interface.outputs]
-        self._add(Loop(scored_steps_only=True, backward=True), head)
+        self._add_loop(Loop(scored_steps_only=True, backward=True), head)
 
     def signature(self) -> Hashable:
-        named = tuple((name, node.number) for name, node in self.sequences.items())
+        """A value that is equal for traces that can share their machine code."""
+        named = tuple((name, n.number, n.differentiable) for name, n in self.sequences.items())
         outputs = tuple((node.number, port) for node, port in self.outputs)
         weights = tuple((weight.shape, weight.requires_grad) for weight in self.weights)
-        return self.graph.signature(), named, outputs, self.interface.objectives, weights
+        return str(self.graph), named, outputs, self.interface.objectives, weights
 
     def _noise(self, kind: str, shape: tuple[int, ...]) -> Node:
+        """An input for random numbers, which the caller draws. A stage is traced several times,
+        and its nth draw of a kind and shape gets the same columns each time.
+        """
         key = (self._stage_number, kind, shape, self._draws[kind, shape])
         self._draws[kind, shape] += 1
         column = sum(size for other, _, size in self.noises.values() if other == kind)
@@ -93,7 +108,11 @@ class Trace:
     def _step(
         self, stage: Stage, reads: Sequence[Node], state: Any
     ) -> tuple[list[Node], list[Tensor], Any]:
-        """The nodes and tensors of a step's outputs followed by its state's, and that state."""
+        """Trace one call of a stage's step.
+
+        Returns the nodes of its outputs and then of its state's parts, the tensors that hold
+        their sample values, and the state as the step returned it.
+        """
         assert stage.step
         tracer = self._tracer
         self._draws: Counter[Hashable] = Counter()
@@ -102,102 +121,109 @@ class Trace:
         tensors = [*outputs, *(tree_flatten(state)[0] if stage.stateful else [])]
         if not all(isinstance(part, Tensor) and part.dtype == torch.float32 for part in tensors):
             raise UnsupportedError("its state holds something other than float32 tensors")
-        return (
-            [tracer.read(part) if part.numel() else self.graph.const(0, ()) for part in tensors],
-            tensors,
-            state,
-        )
+        nodes = [tracer.read(part) if part.numel() else self.graph.const(0, ()) for part in tensors]
+        return nodes, tensors, state
 
-    def _add(self, loop: Loop, stages: Sequence[Stage]) -> None:
-        self.graph.loops += [loop] if stages else []
+    def _add_loop(self, loop: Loop, stages: Sequence[Stage]) -> None:
+        if stages:
+            self.graph.loops.append(loop)
         for stage in stages:
             if stage.step is None:
                 raise UnsupportedError("it is a whole-sequence layer")
             self._stage_number += 1
-            nodes, tensors, state = self._step(
-                stage, [self.sequences[n] for n in stage.reads], None
-            )
+            reads = [self.sequences[name] for name in stage.reads]
+            nodes, tensors, state = self._step(stage, reads, None)
             if stage.stateful:
-                nodes = self._recur(stage, nodes, tensors, state)
+                nodes = self._add_recurrence(stage, nodes, tensors, state)
             self.sequences.update(zip(stage.writes, nodes, strict=False))
             self.samples.update(zip(stage.writes, tensors, strict=False))
 
-    def _recur(
-        self, stage: Stage, first: list[Node], tensors: list[Tensor], form: Any
+    def _add_recurrence(
+        self, stage: Stage, first: list[Node], tensors: list[Tensor], sample_state: Any
     ) -> list[Node]:
-        """Add the steps after the first. In machine code every state starts as zeros, so a step
-        that starts otherwise also carries a flag, which is 1 once it has started."""
-        graph, split = self.graph, len(stage.writes)
-        likes, layout = tree_flatten(form)
+        """Turn a traced first step into one loop body that serves every time step.
+
+        A cell is called with the state None at first, and with its own state afterwards. Machine
+        code has one body for both, and every state in it starts as zeros. `first` holds the
+        nodes of the call with None. This method traces the call with a state, `previous`, and
+        compares the two. Take a cell whose later steps are `tanh(x + h)`, and three ways in
+        which it might begin:
+
+            if h is None:          first step     loop body
+            1. h = zeros_like(x)   tanh(x)        tanh(x + previous)
+            2. h = self.h0         tanh(x + h0)   tanh(x + where(started, previous, h0))
+            3. return sin(x)       sin(x)         where(started, tanh(x + previous), sin(x))
+
+        `_guess_first_state` lays the two graphs side by side, and sees what the first step has
+        in the place of `previous`: h0 in case 2, and nothing, so zeros, in the others. The guess
+        is tested by tracing the step from it. Equal work gives the same nodes, so the guess is
+        right if that gives `first` again, as in cases 1 and 2. Case 1 then needs nothing more.
+        The others carry one more value, `started`, which is 0 at the first time step and 1
+        afterwards.
+
+        Returns the nodes of the loop body's outputs, and then those of its state.
+        """
+        graph, n_outputs = self.graph, len(stage.writes)
+        sample_parts, layout = tree_flatten(sample_state)
         reads = [self.sequences[name] for name in stage.reads]
 
         def step(parts: Sequence[Node] | None, inputs: Sequence[Node] = reads) -> list[Node]:
-            state = parts and tree_unflatten(map(self._tracer.tensor, parts, likes), layout)
+            state = parts and tree_unflatten(map(self._tracer.tensor, parts, sample_parts), layout)
             nodes, again, _ = self._step(stage, inputs, state)
             if [part.shape for part in again] != [part.shape for part in tensors]:
                 raise UnsupportedError("its state changes shape from step to step")
             return nodes
 
-        shapes = [node.shape for node in first[split:]]
+        shapes = [node.shape for node in first[n_outputs:]]
         previous = [
             graph.source("previous", shape, index, differentiable=True)
             for index, shape in enumerate(shapes)
         ]
         nodes = step(previous)
-        start = _first_state(graph, nodes, first, previous)
-        if not (all(node.is_const(0) for node in start) and step(start) == first):
-            # What serves the first step is computed at every step, and a NaN in the branch not
-            # taken would spoil the gradient. So later on it gets an input that is known to work.
+        start = _guess_first_state(nodes, first, previous)
+        starts_from_zeros = all(node.is_const(0) for node in start) and step(start) == first
+        if not starts_from_zeros:
+            # The first step's work is now done at every time step, and a NaN in it would spoil
+            # the gradient. So once started, it gets the sample input, which is known to work.
             started = graph.source("previous", (), "started", differentiable=False)
             known = [self._memory.read(self.samples[n].detach().clone()) for n in stage.reads]
-            safe = self._choose(started, known, reads)
+            safe = _choose(started, known, reads)
             first = step(None, safe)
-            start = _first_state(graph, step(previous, safe), first, previous)
-            if step(start, safe) == first:
-                nodes = step(self._choose(started, previous, start))
-            else:  # the first step is of another kind: do both
-                real = [graph.map("detach", node) for node in first[split:]]
-                nodes = self._choose(started, step(self._choose(started, previous, real)), first)
+            start = _guess_first_state(step(previous, safe), first, previous)
+            if step(start, safe) == first:  # case 2
+                nodes = step(_choose(started, previous, start))
+            else:  # case 3, where the unused later step needs a valid state for the same reason
+                real = [node.apply("detach") for node in first[n_outputs:]]
+                nodes = _choose(started, step(_choose(started, previous, real)), first)
             nodes.append(graph.const(1, ()))
             previous.append(started)
-        following = nodes[split:]
-        if stage.reverse:
-            following = self._choose(self.sequences[LENGTHS], following, previous)
+        following = nodes[n_outputs:]
+        if stage.reverse:  # it meets the padding first, and must leave the state as it is there
+            following = _choose(self.sequences[LENGTHS], following, previous)
         else:
-            self.state_forms.append(form)
+            self.sample_states.append(sample_state)
         for before, after in zip(previous, following, strict=True):
-            carry(graph, before, after, None if stage.reverse else self.state_size)
+            graph.carry(before, after, None if stage.reverse else self.state_size)
             self.state_size += 0 if stage.reverse else before.size
         return nodes
 
-    def _choose(self, flag: Node, these: Sequence[Node], those: Sequence[Node]) -> list[Node]:
-        return [
-            self.graph.map("where", self.graph.spread(flag, this.shape), this, that)
-            for this, that in zip(these, those, strict=True)
-        ]
+
+def _choose(flag: Node, these: Sequence[Node], those: Sequence[Node]) -> list[Node]:
+    """`these` where the scalar `flag` is true, and otherwise `those`."""
+    pairs = zip(these, those, strict=True)
+    return [flag.graph.broadcast(flag, a.shape).apply("where", a, b) for a, b in pairs]
 
 
-def _first_state(
-    graph: Graph, later: Sequence[Node], first: Sequence[Node], previous: Sequence[Node]
-) -> list[Node]:
-    """A guess: what the first step has where later steps have `previous`, or else zeros."""
+def _guess_first_state(later: list[Node], first: list[Node], previous: list[Node]) -> list[Node]:
+    """What the first step has in each place where later steps have `previous`, or else zeros."""
     matched: dict[Node, Node] = {}
     waiting = list(zip(later, first, strict=True))
     while waiting:
-        mine, theirs = waiting.pop()
-        if mine not in matched and mine.shape == theirs.shape:
-            if mine.op == "previous":
-                matched[mine] = theirs
-            elif (mine.op, mine.detail) == (theirs.op, theirs.detail):
-                matched[mine] = theirs
-                waiting += zip(mine.args, theirs.args, strict=True)
-    return [matched.get(node) or graph.const(0, node.shape) for node in previous]
-
-
-def carry(graph: Graph, previous: Node, following: Node, column: int | None) -> None:
-    """Close a cycle in the current loop. Each carried value needs a buffer of its own."""
-    loop = graph.loops[-1]
-    taken = any(other.next is following for other in loop.carries)
-    if taken or following.loop is not loop or following.op == "previous":
-        following = graph.own(following)
-    loop.carries.append(Carry(previous, following, column))
+        in_later, in_first = waiting.pop()
+        if in_later not in matched and in_later.shape == in_first.shape:
+            if in_later.op == "previous":
+                matched[in_later] = in_first
+            elif (in_later.op, in_later.detail) == (in_first.op, in_first.detail):
+                matched[in_later] = in_first
+                waiting += zip(in_later.args, in_first.args, strict=True)
+    return [matched.get(node) or node.graph.const(0, node.shape) for node in previous]

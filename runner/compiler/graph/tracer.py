@@ -1,4 +1,10 @@
-"""Watching torch run one step. All of torch's experimental interfaces are used here alone."""
+"""Records the operations that torch runs for one step.
+
+torch's dispatcher shows every operation to `Tracer`, which finds its meaning in one of three
+places: `COMPOSITES` and torch's own decompositions rewrite it as simpler operations, and `RULES`
+turns the simplest into nodes. The real operation runs too, so that shapes and errors are
+torch's.
+"""
 
 import math
 import random
@@ -13,22 +19,19 @@ from torch._C import _dispatch_has_kernel_for_dispatch_key as _has_kernel
 from torch._decomp import decomposition_table
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from runner.compiler.errors import UnsupportedError
 from runner.compiler.graph.composites import COMPOSITES
 from runner.compiler.graph.lowering import RULES, Lowering
 from runner.compiler.graph.memory import Memory
-from runner.compiler.graph.nodes import Node
-
-__all__ = ["FixedNoise", "Tracer", "tree_flatten", "tree_leaves", "tree_map_only", "tree_unflatten"]
+from runner.compiler.graph.nodes import Node, reachable
 
 _VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes"}
 _BUILT_FROM_OTHERS = torch._C.DispatchKey.CompositeImplicitAutograd
-_DATA = "its control flow depends on the data"
 
 
-class _Mode(TorchDispatchMode):
+class _DispatchMode(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or else the first operation imports torch._dynamo, which takes a second
@@ -38,18 +41,21 @@ def _name(func: Any) -> str:
     return str(func.overloadpacket.__name__)
 
 
-def _draw(func: Any, args: Any, kwargs: Any, noise: Callable[[str, Sequence[int]], Tensor]) -> Any:
-    """A random operation in terms of uniform or normal noise of a given shape."""
+def _random_operation(
+    func: Any, args: Any, kwargs: Any, noise: Callable[[str, Sequence[int]], Tensor]
+) -> Any:
+    """Compute a random operation from `noise`, which gives uniform or normal random numbers."""
     name = _name(func)
     if name in ("rand", "randn", "rand_like", "randn_like"):
         shape = args[0].shape if name.endswith("like") else args[0]
         return noise("normal" if name.startswith("randn") else "uniform", shape)
     x, *rest = args
     if name in ("bernoulli", "bernoulli_"):
-        chance = rest[0] if rest else 0.5 if name == "bernoulli_" else x
-        result = (noise("uniform", x.shape) < chance).to(x.dtype)
+        default = 0.5 if name == "bernoulli_" else x
+        probability = rest[0] if rest else default
+        result = (noise("uniform", x.shape) < probability).to(x.dtype)
     elif name in ("uniform_", "normal_"):
-        first, second = rest + [0, 1][len(rest) :]
+        first, second = rest + [0, 1][len(rest) :]  # low and high, or mean and deviation
         scale = second - first if name == "uniform_" else second
         result = noise(name[:-1], x.shape) * scale + first
     else:
@@ -58,11 +64,11 @@ def _draw(func: Any, args: Any, kwargs: Any, noise: Callable[[str, Sequence[int]
 
 
 def noise_pattern(size: int) -> Tensor:
-    """Stands in for noise while the engines are compared."""
+    """Fixed numbers in (0, 1), which replace random ones while the engines are compared."""
     return torch.from_numpy((np.arange(1, size + 1) * 0.618034 % 1).astype(np.float32))
 
 
-class FixedNoise(_Mode):
+class FixedNoise(_DispatchMode):
     """Gives every example `noise_pattern` in place of random numbers."""
 
     def __init__(self, batch: int) -> None:
@@ -71,7 +77,7 @@ class FixedNoise(_Mode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if torch.Tag.nondeterministic_seeded in func.tags:
-            return _draw(func, args, kwargs, self._noise)
+            return _random_operation(func, args, kwargs, self._noise)
         return func(*args, **kwargs or {})
 
     def _noise(self, _: str, shape: Sequence[int]) -> Tensor:
@@ -80,8 +86,10 @@ class FixedNoise(_Mode):
         return noise_pattern(math.prod(shape[1:])).repeat(shape[0]).view(*shape)
 
 
-class _NoEscape(TorchFunctionMode):
-    """Values that leave torch for numpy or a list would be compiled in as constants."""
+class _RefuseEscapes(TorchFunctionMode):
+    """Refuses calls that the dispatcher never sees. For example, values that leave torch for
+    numpy or a list would be compiled in as constants.
+    """
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
@@ -92,30 +100,36 @@ class _NoEscape(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-class Tracer(_Mode):
+class Tracer(_DispatchMode):
     """Runs a step on one example, and adds each operation to the graph."""
 
     def __init__(self, memory: Memory, noise: Callable[[str, tuple[int, ...]], Node]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.memory, self.graph, self._new_noise = memory, memory.graph, noise
         self.operations: list[object] = []
-        self._depth = 0
+        self._nesting = 0
+        """Above 0 while one operation is being rewritten as others. Autograd is off there."""
 
     def tensor(self, node: Node, like: Tensor) -> Tensor:
         """A tensor for the step to read, which stands for `node`."""
         tensor = like.detach().clone(memory_format=torch.contiguous_format)
         self.memory.bind(tensor, node)
-        return tensor.requires_grad_(tensor.is_floating_point() and not self._depth)
+        return tensor.requires_grad_(tensor.is_floating_point() and not self._nesting)
 
     def read(self, tensor: Tensor, shape: Sequence[int] | None = None) -> Node:
-        """Autograd's own flag tells of `detach`, `.data` and `no_grad`, all alike."""
+        """The node that a tensor stands for.
+
+        No gradient passes if the tensor does not require one, which covers `detach`, `.data` and
+        `no_grad` alike.
+        """
         node = self.memory.read(tensor, shape)
-        return node if tensor.requires_grad or self._depth else self.graph.map("detach", node)
+        return node if tensor.requires_grad or self._nesting else node.apply("detach")
 
     def run(self, step: Callable[..., Any], *args: Any) -> Any:
+        """Call `step(*args)` and record what it does."""
         before = _other_random_states()
         try:
-            with torch.enable_grad(), _NoEscape(), self:
+            with torch.enable_grad(), _RefuseEscapes(), self:
                 result = step(*args)
         except UnsupportedError:
             raise
@@ -132,9 +146,10 @@ class Tracer(_Mode):
             return self._dispatch(func, args, kwargs or {})
 
     def _dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Record one operation. Views and work on constants need no node, and simply run."""
         name, memory = _name(func), self.memory
         self.operations.append(func)
-        if self._depth and _has_kernel(func.name(), _BUILT_FROM_OTHERS):
+        if self._nesting and _has_kernel(func.name(), _BUILT_FROM_OTHERS):
             with self:  # autograd would have expanded it, but is off inside another operation
                 return func._op_dk(_BUILT_FROM_OTHERS, *args, **kwargs)
         if name == "lift_fresh":
@@ -147,8 +162,8 @@ class Tracer(_Mode):
         if func._schema.is_mutable:
             self._check_mutation(name, args[0])
         if torch.Tag.nondeterministic_seeded in func.tags:
-            with self._inside():
-                return _draw(func, args, kwargs, self._noise)
+            with self._nested():
+                return _random_operation(func, args, kwargs, self._noise)
         if func._schema.is_mutable:
             return self._in_place(func, args, kwargs)
         only_shape = name.startswith("new_") or name.endswith("_like")
@@ -160,8 +175,9 @@ class Tracer(_Mode):
         return self._lower(func, name, args, kwargs)
 
     def _lower(self, func: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Add the nodes for an operation that makes a new tensor."""
         if name in ("_local_scalar_dense", "equal", "nonzero", "masked_select"):
-            raise UnsupportedError(_DATA)
+            raise UnsupportedError("its control flow depends on the data")
         if name in COMPOSITES or (name not in RULES and func in decomposition_table):
             result = self._compose(COMPOSITES.get(name) or decomposition_table[func], args, kwargs)
             if result is not NotImplemented:
@@ -178,33 +194,35 @@ class Tracer(_Mode):
         return result
 
     def _compose(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        args, kwargs = tree_map_only(Tensor, self._as_read, (args, kwargs))
-        with self._inside():
+        """Trace `function`, which computes an operation from simpler ones."""
+        args, kwargs = tree_map_only(Tensor, self._detached_if_needed, (args, kwargs))
+        with self._nested():
             result = function(*args, **kwargs)
             return tree_map_only(Tensor, lambda x: x.clone(), result)
 
-    def _as_read(self, tensor: Tensor) -> Tensor:
-        """Inside an operation autograd's flags are not kept, so apply them on the way in."""
-        if self._depth or tensor.requires_grad or self.memory.is_constant(tensor):
+    def _detached_if_needed(self, tensor: Tensor) -> Tensor:
+        """Autograd's flags are lost inside an operation, so apply them on the way in."""
+        if self._nesting or tensor.requires_grad or self.memory.is_constant(tensor):
             return tensor
         return self.tensor(self.read(tensor), tensor).detach()
 
     @contextmanager
-    def _inside(self) -> Iterator[None]:
-        self._depth += 1
+    def _nested(self) -> Iterator[None]:
+        self._nesting += 1
         try:
             with self:
                 yield
         finally:
-            self._depth -= 1
+            self._nesting -= 1
 
     def _check_mutation(self, name: str, target: Any) -> None:
         if not name.endswith("_") or not self.memory.is_fresh(target):
             raise UnsupportedError(f"it changes a stored tensor in place, with {name}")
-        if not (self._depth or target.requires_grad) and self.memory.read(target).differentiable:
+        if not (self._nesting or target.requires_grad) and self.memory.read(target).differentiable:
             raise UnsupportedError(f"it hides an in-place {name} from autograd")
 
     def _in_place(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Tensor:
+        """Record `add_` and its like as the plain operation, followed by a write."""
         target, name = args[0], _name(func)[:-1]
         if all(map(self.memory.is_constant, _tensors(args, kwargs))):
             return func(*args, **kwargs)  # type: ignore[no-any-return]
@@ -213,9 +231,11 @@ class Tracer(_Mode):
         else:
             overload = getattr(getattr(torch.ops.aten, name), func._overloadname)
             node = self.memory.read(self._lower(overload, name, args, kwargs))
-        if not (self._depth or torch.is_grad_enabled()):  # the value changes, the gradient does not
-            old, m = self.read(target), self.graph.map
-            node = m("add", old, m("detach", m("sub", node, old)))
+        if not (
+            self._nesting or torch.is_grad_enabled()
+        ):  # the value changes, the gradient does not
+            old = self.read(target)
+            node = old + (node - old).apply("detach")
         self.memory.write(target, node)
         return func(*args, **kwargs)  # type: ignore[no-any-return]
 
@@ -231,15 +251,14 @@ def _tensors(args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
 
 
 def _other_random_states() -> object:
+    """The states of Python's and numpy's global generators."""
     legacy: Any = np.random.get_state()  # noqa: NPY002
     return random.getstate(), legacy[1].tobytes(), legacy[2:]
 
 
 def _refuse_custom_gradients(results: Sequence[Any]) -> None:
-    waiting, seen = [getattr(result, "grad_fn", None) for result in results], set()
-    while waiting:
-        if (function := waiting.pop()) is not None and function not in seen:
-            if isinstance(function, torch.autograd.function.BackwardCFunction):
-                raise UnsupportedError(f"it has a gradient of its own, {type(function).__name__}")
-            seen.add(function)
-            waiting += [parent for parent, _ in function.next_functions]
+    """The dispatcher shows the forward pass of an `autograd.Function`, but not its gradient."""
+    last = [getattr(result, "grad_fn", None) for result in results]
+    for function in reachable(last, lambda f: [each for each, _ in f.next_functions] if f else []):
+        if isinstance(function, torch.autograd.function.BackwardCFunction):
+            raise UnsupportedError(f"it has a gradient of its own, {type(function).__name__}")

@@ -1,11 +1,15 @@
-"""Where each value is kept, and for how many steps. All sizes count floats.
+"""Decides where each value is kept, and for how many time steps. All sizes count floats.
 
-A varying value of n elements is n vectors, with one example in each lane. It lives
+The examples of a batch are computed side by side, one in each *lane* of a vector. So a varying
+value of n elements is n vectors. It is kept
 
 - in a register, if only its own group reads it;
-- in scratch memory, if only its own step does;
-- in a ring of 2 steps if the next step does, or of `chunk` steps if a weight gradient does;
-- on the tape, with a place for every step, if another loop does.
+- in scratch memory, if only its own time step does;
+- in a ring in scratch memory, of 2 time steps if the next step reads it, or of `chunk` steps if
+  the gradient of a weight does;
+- on the *tape*, which has a place for every time step, if another loop reads it.
+
+Uniform values are kept in a third region, which all examples share.
 """
 
 from collections import defaultdict
@@ -13,12 +17,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from runner.compiler.graph.derivatives import Results
-from runner.compiler.graph.nodes import ELEMENTWISE, SUMS, Graph, Node
+from runner.compiler.graph.nodes import BATCH_SUMS, ELEMENTWISE, Graph, Node
 from runner.compiler.loops.schedule import Schedule
 
 Region = Literal["shared", "scratch", "tape"]
-_FOREVER = 2**31
-_LINE = 16
+_ALL_STEPS = 2**31
+_CACHE_LINE = 16
 
 
 @dataclass(frozen=True)
@@ -32,25 +36,34 @@ class Buffer:
 
 
 def _padded(size: int) -> int:
-    """An odd number of 512 bytes, so that consecutive steps fall in different cache sets."""
+    """Round up to an odd multiple of 512 bytes, so that consecutive time steps fall in different
+    cache sets. Small sizes stay as they are.
+    """
     return size if size < 512 else size + (128 - size) % 256
 
 
 class Plan:
+    """The buffers of a scheduled graph.
+
+    `lanes` examples are computed side by side, and the gradients of weights are summed over
+    `chunk` time steps at a time.
+    """
+
     def __init__(self, graph: Graph, results: Results, order: Schedule, lanes: int, chunk: int):
-        self.graph, self.results, self.order = graph, results, order
+        self.results, self.order = results, order
         self.lanes, self.chunk = lanes, chunk
         self.sizes: dict[Region, int] = {"shared": 0, "scratch": 0, "tape": 0}
-        """For the tape, of one step."""
+        """The size of each region. For the tape, it is the size of one time step."""
         carries = [c for loop in graph.loops for c in loop.carries if c.next in order.nodes]
-        self.following = {c.previous: c.next for c in carries}
+        self.carried = {c.previous: c.next for c in carries}
+        """For each `previous` node, the node whose earlier value it is."""
         self.buffers: dict[Node, Buffer] = {}
         self.lane_sums: dict[Node, Buffer] = {}
-        """For each total, its sum so far, lane by lane."""
+        """For each batch_sum, its sum so far, lane by lane."""
         self.packed: dict[Node, Buffer] = {}
         """For each product, its weights in the order in which it reads them."""
         self.read_before_scoring: set[Node] = set()
-        """Values of late loops that other loops read at every step."""
+        """The values that are read before the first scored time step too."""
         periods = self._periods()
         for node in order.nodes:
             self._place(node, periods[node])
@@ -61,11 +74,11 @@ class Plan:
         periods: dict[Node, int] = defaultdict(int)
 
         def keep(node: Node, period: int) -> None:
-            if node in self.following:
-                node, period = self.following[node], 2 if period == 1 else _FOREVER
+            if node in self.carried:  # `previous` has no buffer: it reads one time step back
+                node, period = self.carried[node], 2 if period == 1 else _ALL_STEPS
             periods[node] = max(periods[node], period)
 
-        order, results = self.order, self.results
+        order = self.order
         groups = [*order.before, *order.after, *(g for each in order.steps.values() for g in each)]
         group_of = {statement.node: id(group) for group in groups for statement in group}
         for group in groups:
@@ -73,32 +86,33 @@ class Plan:
                 loop = statement.node.loop
                 for arg in statement.reads:
                     if arg.op not in ELEMENTWISE or group_of[arg] != id(group):
-                        keep(arg.base, 1 if arg.base.loop is loop else _FOREVER)
+                        keep(arg.base, 1 if arg.base.loop is loop else _ALL_STEPS)
                     if loop and not loop.scored_steps_only:
                         self.read_before_scoring.add(arg.base)
-        for loop, outers in order.deferred.items():
-            for arg in (arg.base for outer in outers for arg in outer.args):
-                keep(arg, self.chunk if arg.loop is loop else _FOREVER)
+        for loop, weight_grads in order.weight_grads.items():
+            for arg in (arg.base for node in weight_grads for arg in node.args):
+                keep(arg, self.chunk if arg.loop is loop else _ALL_STEPS)
                 if not loop.scored_steps_only:
                     self.read_before_scoring.add(arg)
-        for previous in self.following:
+        for previous in self.carried:
             keep(previous, 1)
-        for node, _ in (*results.outputs, *results.input_gradients, *results.sums):
-            keep(node.base, _FOREVER)
+        for node in self.results.nodes:
+            keep(node.base, _ALL_STEPS)
         return periods
 
     def _place(self, node: Node, period: int) -> None:
-        if node.op in ("view", "const", "weight", "live", "previous"):
+        """Reserve the memory that a node needs. Views and sources other than inputs need none."""
+        if node.op in ("view", "const", "weight", "is_real", "previous"):
             return
         if node.op == "product":
             self.packed[node] = self._reserve("shared", node.detail[1] * node.detail[2])
-        if node.op == "total":
+        if node.op == "batch_sum":
             self.lane_sums[node] = self._reserve("shared", node.size * self.lanes)
         size = node.size * self.lanes
         if not node.varying:
-            if period or node.op in SUMS:
+            if period or node.op in BATCH_SUMS:
                 self.buffers[node] = self._reserve("shared", node.size)
-        elif period == _FOREVER:
+        elif period == _ALL_STEPS:
             self.buffers[node] = self._reserve("tape", size)
         elif period:
             offset = self._reserve("scratch", _padded(size) * period).offset
@@ -106,5 +120,5 @@ class Plan:
 
     def _reserve(self, region: Region, size: int) -> Buffer:
         offset = self.sizes[region]
-        self.sizes[region] += size + -size % _LINE
+        self.sizes[region] += size + -size % _CACHE_LINE
         return Buffer(region, offset)

@@ -1,4 +1,7 @@
-"""The order of the work in each loop, with elementwise work of one shape fused into groups."""
+"""Puts the work of each loop in order, and fuses elementwise work of one shape into groups.
+
+A group becomes one loop over its elements, in which intermediate values stay in registers.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,11 +9,15 @@ from typing import NamedTuple
 
 from runner.compiler.graph.derivatives import Results
 from runner.compiler.graph.layout import Shape, coverage
-from runner.compiler.graph.nodes import ELEMENTWISE, SUMS, Graph, Loop, Node
+from runner.compiler.graph.nodes import BATCH_SUMS, ELEMENTWISE, Graph, Loop, Node, reachable
 
 
 class Statement(NamedTuple):
-    """Computing a node; for a scatter, adding one `part` of it, or with no part clearing it."""
+    """One piece of work, which is usually to compute a node.
+
+    A scatter or max takes several: one that clears it, with `part` None, and one for each
+    argument, with `part` as that argument's index.
+    """
 
     node: Node
     part: int | None = None
@@ -23,8 +30,8 @@ class Statement(NamedTuple):
 
     @property
     def shape(self) -> Shape | None:
-        """The elements that it goes over, if it can share a loop over them."""
-        if self.part is not None or self.node.op in ELEMENTWISE or self.node.op == "total":
+        """The shape that it loops over, or None if it cannot be fused with other statements."""
+        if self.part is not None or self.node.op in ELEMENTWISE or self.node.op == "batch_sum":
             return self.reads[0].shape
         return None
 
@@ -35,11 +42,12 @@ Group = list[Statement]
 @dataclass(frozen=True)
 class Schedule:
     nodes: list[Node]
-    """All that the results need."""
+    """The nodes that the results depend on. The others are dropped."""
     before: list[Group]
     """Work on the weights, before any step."""
     steps: dict[Loop, list[Group]]
-    deferred: dict[Loop, list[Node]]
+    """The work of one time step, for each loop that has any."""
+    weight_grads: dict[Loop, list[Node]]
     """Weight gradients, summed over several steps at a time."""
     after: list[Group]
     """Work on the weights' gradients, after all steps."""
@@ -48,39 +56,30 @@ class Schedule:
 def schedule(graph: Graph, results: Results) -> Schedule:
     nodes = _needed(graph, results)
     computed = [node for node in nodes if node.args and node.op != "view"]
-    gradients: set[Node] = set()
+    after_sums: set[Node] = set()
     for node in nodes:
-        if node.op in SUMS or gradients.intersection(node.args):
-            gradients.add(node)
-    outside = [node for node in computed if node.loop is None]
-    inside = {loop: [node for node in computed if node.loop is loop] for loop in graph.loops}
-    return Schedule(
-        nodes,
-        _grouped(node for node in outside if node not in gradients),
-        {
-            loop: _grouped(n for n in inside[loop] if n.op != "outer")
-            for loop in inside
-            if inside[loop]
-        },
-        {loop: [node for node in inside[loop] if node.op == "outer"] for loop in inside},
-        _grouped(node for node in outside if node in gradients),
-    )
+        if node.op in BATCH_SUMS or after_sums.intersection(node.args):
+            after_sums.add(node)
+    steps, weight_grads = {}, {}
+    for loop in graph.loops:
+        if inside := [node for node in computed if node.loop is loop]:
+            steps[loop] = _grouped(node for node in inside if node.op != "weight_grad")
+            weight_grads[loop] = [node for node in inside if node.op == "weight_grad"]
+    before = _grouped(node for node in computed if not node.loop and node not in after_sums)
+    after = _grouped(node for node in computed if not node.loop and node in after_sums)
+    return Schedule(nodes, before, steps, weight_grads, after)
 
 
 def _needed(graph: Graph, results: Results) -> list[Node]:
+    """The nodes that the results or the last state depend on, in the graph's order."""
     carries = [carry for loop in graph.loops for carry in loop.carries]
-    following = {carry.previous: carry.next for carry in carries}
-    waiting = [node for node, _ in (*results.outputs, *results.input_gradients, *results.sums)]
-    waiting += [carry.next for carry in carries if carry.column is not None]
-    needed = set()
-    while waiting:
-        if (node := waiting.pop()) not in needed:
-            needed.add(node)
-            waiting += [following[node]] if node in following else node.args
+    carried = {carry.previous: [carry.next] for carry in carries}
+    last_state = [carry.next for carry in carries if carry.column is not None]
+    needed = reachable(results.nodes + last_state, lambda node: carried.get(node, node.args))
     return [node for node in graph.nodes if node in needed]
 
 
-def is_tiled(node: Node) -> bool:
+def is_filled_exactly(node: Node) -> bool:
     """Whether the parts of a scatter fill it exactly, so that each can simply be stored."""
     parts_size = sum(arg.size for arg in node.args)
     return parts_size == node.size and bool(coverage(node.detail, node.size).all())
@@ -90,11 +89,15 @@ def _statements(node: Node) -> list[Statement]:
     if node.op not in ("scatter", "max"):
         return [Statement(node)]
     parts = [Statement(node, part) for part in range(len(node.args))]
-    return parts if is_tiled(node) else [Statement(node), *parts]
+    return parts if is_filled_exactly(node) else [Statement(node), *parts]
 
 
 def _grouped(nodes: Iterable[Node]) -> list[Group]:
-    """Greedy: first all that cannot be fused, then the largest group of the first shape ready."""
+    """Order and fuse the nodes' statements, greedily.
+
+    Of the statements whose arguments are finished, those that cannot be fused go first. If there
+    are none, the first one starts a group, which takes in all that it can.
+    """
     waiting = [statement for node in nodes for statement in _statements(node)]
     groups: list[Group] = []
     while waiting:
@@ -109,13 +112,17 @@ def _grouped(nodes: Iterable[Node]) -> list[Group]:
 
 
 def _grow(shape: Shape | None, waiting: Sequence[Statement], unfinished: set[Node]) -> Group:
-    """A statement may join if what it reads is finished, or is the same element in the group."""
-    group, at_hand = [], set()
+    """The largest group of this shape that can run now.
+
+    A statement may join if each of its arguments is finished, or is computed element by element
+    in this same group.
+    """
+    group, in_registers = [], set()
     for statement in waiting:
         if statement.shape == shape and all(
-            arg in at_hand or arg.base not in unfinished for arg in statement.reads
+            arg in in_registers or arg.base not in unfinished for arg in statement.reads
         ):
             group.append(statement)
             if statement.node.op in ELEMENTWISE:
-                at_hand.add(statement.node)
+                in_registers.add(statement.node)
     return group

@@ -1,13 +1,12 @@
 """Clipping and Adam in machine code: calling torch.optim costs more than a small update does."""
 
-import ctypes
 import math
 from collections.abc import Callable
 from functools import cache
 
 from llvmlite import ir
 
-from runner.compiler.machine_code.code import DOUBLE, FLOAT, INDEX, POINTER, Code, vector
+from runner.compiler.machine_code.code import DOUBLE, FLOAT, INDEX, POINTER, Code, Value, vector
 from runner.compiler.machine_code.machine import Machine
 
 
@@ -21,7 +20,10 @@ def adam(machine: Machine) -> Callable[..., float]:
     code = Code(module := ir.Module(), "adam", [POINTER] * 4 + [INDEX] * 2, DOUBLE)
     weights, gradients, means, settings, size, step = code.arguments
     rate, beta1, beta2, eps, clip = ((settings + 2 * index).load(DOUBLE) for index in range(5))
-    whole, squares = size & -(wide := 2 * machine.width), means + size
+    squares = means + size
+    # The weights are taken two registers at a time, and those that are left over one at a time.
+    wide = 2 * machine.width
+    whole = size & -wide
     spans = ((wide, code.index(0), whole), (1, whole, size))
 
     total = code.constant(0.0, DOUBLE)
@@ -34,22 +36,26 @@ def adam(machine: Machine) -> Callable[..., float]:
     norm = total.intrinsic("sqrt")
 
     with code.when(norm < math.inf):
-        first, second = (
-            1.0 - b.intrinsic("pow", step.cast("sitofp", DOUBLE)) for b in (beta1, beta2)
-        )
-        shrink, root = (norm > clip).select(clip / norm, 1.0), second.intrinsic("sqrt")
-        factors = (shrink, 1.0 - beta1, beta2, 1.0 - beta2, rate / first * root, eps * root)
+        updates = step.cast("sitofp", DOUBLE)
+        correction1 = 1.0 - beta1.intrinsic("pow", updates)
+        correction2 = (1.0 - beta2.intrinsic("pow", updates)).intrinsic("sqrt")
+        shrink = (norm > clip).select(clip / norm, 1.0)
+        step_size, floor = rate / correction1 * correction2, eps * correction2
+
+        def single(factor: Value) -> Value:
+            """A factor in single precision, in each lane. LLVM moves this out of the loop."""
+            return factor.cast("fptrunc", FLOAT).splat(lanes)
+
         for lanes, start, stop in spans:
-            kind = vector(lanes)
-            scale, new1, old2, new2, stride, floor = (
-                f.cast("fptrunc", FLOAT).splat(lanes) for f in factors
-            )
             with code.loop(start, stop, lanes) as at:
-                gradient, mean = (gradients + at).load(kind) * scale, (means + at).load(kind)
-                mean += (gradient - mean) * new1
-                square = (squares + at).load(kind) * old2 + gradient * new2 * gradient
+                gradient = (gradients + at).load(vector(lanes)) * single(shrink)
+                mean = (means + at).load(vector(lanes))
+                mean += (gradient - mean) * single(1.0 - beta1)
+                square = (squares + at).load(vector(lanes)) * single(beta2)
+                square += gradient * single(1.0 - beta2) * gradient
                 (means + at).store(mean)
                 (squares + at).store(square)
-                (weights + at).increase(-(mean * stride / (square.intrinsic("sqrt") + floor)))
+                change = mean * single(step_size) / (square.intrinsic("sqrt") + single(floor))
+                (weights + at).increase(-change)
     code.builder.ret(norm.raw)
-    return machine.load(module, "adam", ctypes.c_double)
+    return machine.load(module, "adam")

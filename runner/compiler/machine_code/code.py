@@ -1,4 +1,8 @@
-"""Writing LLVM IR as arithmetic, loops, loads and stores."""
+"""A thin layer over llvmlite, so that LLVM IR can be written as Python arithmetic and loops.
+
+Nothing here computes anything. `a + b` on two `Value`s appends an addition to the function that
+is being built, and the body of `with code.loop(...)` runs once, to write the body of a loop.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +16,7 @@ Number: TypeAlias = "Value | float"
 
 
 def vector(lanes: int, element: Any = FLOAT) -> Any:
+    """The LLVM type of `lanes` elements side by side. One lane is a plain scalar."""
     return element if lanes == 1 else ir.VectorType(element, lanes)
 
 
@@ -24,9 +29,11 @@ class Value:
         self.element = getattr(raw.type, "element", raw.type)
 
     def lift(self, other: Number) -> "Value":
+        """A Python number as a constant of this value's type. A `Value` is returned as it is."""
         return other if isinstance(other, Value) else self.code.constant(other, self.type)
 
     def _binary(self, other: Number, integer: str, real: str = "") -> "Value":
+        """Append the instruction `integer` or `real`, whichever suits this value's type."""
         if isinstance(self.element, ir.IntType):
             return self.code.do(integer, self, self.lift(other))
         return self.code.do(real, self, self.lift(other), flags=["contract"])
@@ -81,6 +88,7 @@ class Value:
         return self.compare(">", other)
 
     def select(self, yes: Number, no: Number) -> "Value":
+        """`yes` in the lanes where this condition holds, and `no` in the others."""
         typed = yes if isinstance(yes, Value) else no
         assert isinstance(typed, Value)
         return self.code.do("select", self, typed.lift(yes), typed.lift(no))
@@ -95,10 +103,12 @@ class Value:
         return self.code.do(how, self, vector(self.lanes, element))
 
     def shuffle(self, other: "Value", picks: Sequence[int]) -> "Value":
+        """The lanes numbered `picks`, of this vector followed by `other`."""
         mask = ir.Constant(ir.VectorType(WORD, len(picks)), list(picks))
         return self.code.do("shuffle_vector", self, other, mask)
 
     def splat(self, lanes: int) -> "Value":
+        """A vector with this scalar in every lane."""
         if lanes == 1:
             return self
         empty = ir.Constant(ir.VectorType(self.type, 1), ir.Undefined)
@@ -106,11 +116,12 @@ class Value:
         return one.shuffle(one, [0] * lanes)
 
     def intrinsic(self, name: str, *others: "Value") -> "Value":
+        """Call one of LLVM's built-in functions, such as sqrt."""
         suffix = (f"v{self.lanes}" if self.lanes > 1 else "") + self.element.intrinsic_name
         return self.code.call(f"llvm.{name}.{suffix}", self.type, self, *others)
 
     def sum(self) -> "Value":
-        """Of all lanes, pairwise."""
+        """The sum of all lanes, added in pairs."""
         if self.lanes == 1:
             return self
         if (half := self.lanes // 2) == 1:
@@ -125,6 +136,7 @@ class Value:
         self.code.builder.store(value.raw, self.raw, align=4)
 
     def increase(self, value: "Value") -> None:
+        """Add `value` to what this pointer points at."""
         self.store(self.load(value.type) + value)
 
 
@@ -132,6 +144,8 @@ Index: TypeAlias = Value | int
 
 
 class _Splat(ir.Constant):  # type: ignore[misc]
+    """A constant vector that is printed as `splat (x)`, which is shorter for LLVM to parse."""
+
     def _get_reference(self) -> str:
         return f"splat ({self.constant[0]})"
 
@@ -149,6 +163,7 @@ class Code:
         self.builder.position_at_end(body)
 
     def do(self, method: str, *operands: Any, **options: Any) -> Value:
+        """Append an instruction, by the name of the `IRBuilder` method that makes it."""
         raw = (each.raw if isinstance(each, Value) else each for each in operands)
         return Value(self, getattr(self.builder, method)(*raw, **options))
 
@@ -182,7 +197,7 @@ class Code:
 
     @contextmanager
     def loop(self, start: Index, stop: Index, step: int = 1) -> Iterator[Value]:
-        """As `range`."""
+        """A loop like `for counter in range(start, stop, step)`. Yields the counter."""
         builder, first, end = self.builder, self.index(start), self.index(stop)
         relation, before = "<" if step > 0 else ">", builder.block
         body, after = builder.append_basic_block(), builder.append_basic_block()
@@ -208,7 +223,7 @@ class Code:
             yield whole, size % tile
 
     def each(self, shape: Sequence[int]) -> Iterator[list[Index]]:
-        """Yields once, inside nested loops over `shape`."""
+        """Write nested loops over `shape`. Yields their counters once, for the innermost body."""
         if not shape:
             yield []
             return

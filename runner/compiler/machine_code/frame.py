@@ -1,4 +1,4 @@
-"""One generated function's view of its arguments, the outside arrays and the planned buffers."""
+"""What the code of one generated function can reach: its arguments, and every node's memory."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,18 +15,20 @@ from runner.compiler.machine_code.code import FLOAT, INDEX, POINTER, Code, Index
 from runner.compiler.machine_code.machine import Machine
 
 ARGUMENTS = {
-    "table": POINTER,  # for each outside array: its address, step stride and row stride
-    "shared": POINTER,
-    "arena": POINTER,  # this group's scratch memory, then its tape
-    "first_row": INDEX,  # where the piece starts in the input arrays
-    "start": INDEX,
-    "row": INDEX,  # where this group starts in the piece
-    "rows": INDEX,  # real examples in this group
+    "table": POINTER,  # for each of the caller's arrays: its address, step stride and row stride
+    "shared": POINTER,  # the memory of the uniform values
+    "arena": POINTER,  # scratch memory, followed by the tape
+    "first_row": INDEX,  # the example of the inputs at which this call starts
+    "first_step": INDEX,  # the time step of the inputs at which this call starts
+    "row": INDEX,  # the example in the first lane, counted from first_row
+    "rows": INDEX,  # the number of real examples
     "steps": INDEX,
     "first_scored_step": INDEX,
     "mode": INDEX,
     "count": INDEX,  # what sums are divided by
 }
+"""Every generated function takes these. The entry point gets a whole batch, and calls the others
+for as many examples at a time as there are lanes."""
 
 
 class Mode:
@@ -45,18 +47,21 @@ class Mode:
 
 
 @dataclass
-class Use:
-    """How the code uses an outside array, so that the array can be checked before a call."""
+class ArrayUse:
+    """How the code uses one of the caller's arrays, so that it can be checked before a call."""
 
     slot: int
+    """Its row in the table of arrays."""
     mode: int
-    """The bits of the calls that touch it."""
+    """A call uses the array only if its mode has all of these bits."""
     width: int = 0
     """Features of each example; 0 for an array that has no examples."""
     timed: bool = False
+    """It has a value for every time step, unlike a state."""
 
 
 def place(layout: Layout, indices: Sequence[Index]) -> Index:
+    """Where the element at `indices` lies in its buffer."""
     terms = zip(indices, layout.strides, strict=True)
     return sum((index * stride for index, stride in terms if stride), layout.offset)
 
@@ -67,12 +72,14 @@ def matrix_index(sizes: Sequence[int], *indices: Index) -> list[Index]:
 
 
 class Frame:
+    """One function under construction, which runs in the calls that have the bits of `mode`."""
+
     def __init__(
-        self, module: ir.Module, plan: Plan, machine: Machine, uses: dict[str, Use], mode: int
+        self, module: ir.Module, plan: Plan, machine: Machine, uses: dict[str, ArrayUse], mode: int
     ):
         self.code = Code(module, module.get_unique_name("part"), list(ARGUMENTS.values()))
         self.plan, self.machine, self.lanes = plan, machine, plan.lanes
-        self.given = dict(zip(ARGUMENTS, self.code.arguments, strict=True))
+        self.args = dict(zip(ARGUMENTS, self.code.arguments, strict=True))
         self.step: Index = 0
         """The time step that reads and writes refer to."""
         self._uses, self.mode = uses, mode
@@ -80,32 +87,34 @@ class Frame:
 
     @contextmanager
     def only(self, flag: int) -> Iterator[None]:
-        """Code for the calls whose mode has this bit."""
+        """The code written inside runs only in calls whose mode has this bit."""
         outer, self.mode = self.mode, self.mode | flag
-        with self.code.when((self.given["mode"] & flag).compare("==", flag)):
+        with self.code.when((self.args["mode"] & flag).compare("==", flag)):
             yield
         self.mode = outer
 
     def array(self, name: str, width: int = 0, *, timed: bool = False) -> list[Value]:
-        """An outside array's address, step stride and row stride."""
-        use = self._uses.setdefault(name, Use(len(self._uses), self.mode, timed=timed))
+        """The address, step stride and row stride of one of the caller's arrays. Notes its use."""
+        use = self._uses.setdefault(name, ArrayUse(len(self._uses), self.mode, timed=timed))
         use.mode, use.width = use.mode & self.mode, max(use.width, width)
         if name not in self._arrays:
             with self.code.builder.goto_entry_block():
-                entry = self.given["table"] + 6 * use.slot
+                # Pointers count in floats, and a row of the table has three 64-bit entries.
+                entry = self.args["table"] + 6 * use.slot
                 kinds = enumerate([POINTER, INDEX, INDEX])
                 self._arrays[name] = [(entry + 2 * index).load(kind) for index, kind in kinds]
         return self._arrays[name]
 
     def pointer(self, buffer: Buffer, step: Index = 0) -> Value:
+        """The address of a buffer's value at a time step."""
         if buffer.region == "shared":
-            return self.given["shared"] + buffer.offset
+            return self.args["shared"] + buffer.offset
         if buffer.region == "scratch":
-            turn = (step & buffer.period - 1) * buffer.stride if buffer.period > 1 else 0
-            return self.given["arena"] + turn + buffer.offset
+            turn = (step & (buffer.period - 1)) * buffer.stride if buffer.period > 1 else 0
+            return self.args["arena"] + turn + buffer.offset
         # The tape has a place before step 0, for the first state.
         scratch, stride = self.plan.sizes["scratch"], self.plan.sizes["tape"]
-        return self.given["arena"] + step * stride + (scratch + stride + buffer.offset)
+        return self.args["arena"] + step * stride + (scratch + stride + buffer.offset)
 
     def start_of(self, node: Node, step: Index | None = None) -> Value:
         """The address of a stored node's first element."""
@@ -114,10 +123,11 @@ class Frame:
             return self.array(weight_name(node.detail))[0]
         if node.loop and node.op == "previous":
             step += 1 if node.loop.reverse else -1
-            node = self.plan.following[node]
+            node = self.plan.carried[node]
         return self.pointer(self.plan.buffers[node], step)
 
     def address(self, node: Node, indices: Sequence[Index], layout: Layout | None = None) -> Value:
+        """The address of one element of a node, in its own layout unless another is given."""
         spacing = self.lanes if node.varying else 1
         return self.start_of(node.base) + place(layout or node.layout, indices) * spacing
 
@@ -125,9 +135,9 @@ class Frame:
         """One element: of a varying node in all lanes, of a uniform one repeated `lanes` times."""
         if node.op == "const":
             return self.code.constant(node.detail, vector(lanes))
-        if node.base.op == "live":
+        if node.base.op == "is_real":
             numbers = Value(self.code, ir.Constant(vector(lanes), list(map(float, range(lanes)))))
-            real = numbers < self.given["rows"].cast("sitofp", FLOAT).splat(lanes)
+            real = numbers < self.args["rows"].cast("sitofp", FLOAT).splat(lanes)
             return real.select(numbers.lift(1.0), 0.0)
         address = self.address(node, indices)
         return address.load(vector(lanes)) if node.varying else address.load().splat(lanes)
@@ -135,3 +145,8 @@ class Frame:
     def fill(self, pointer: Value, size: int, value: float = 0.0) -> None:
         for start, count in self.code.tiles(size, 16):
             (pointer + start).store(self.code.constant(value, vector(count)))
+
+    def clear(self, node: Node, step: Index | None = None, value: float = 0.0) -> None:
+        """Set all of a node's elements to `value`."""
+        size = node.size * self.lanes if node.varying else node.size
+        self.fill(self.start_of(node, step), size, value)

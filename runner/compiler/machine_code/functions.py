@@ -1,4 +1,8 @@
-"""Elementwise operations on vectors: accurate to a few ulp, near 0 too, and passing NaN on."""
+"""Code for the elementwise operations, on whole vectors.
+
+LLVM would call the C library once for each lane, so exp, log and their relatives are polynomials
+here. They are accurate to a few units in the last place, near 0 too, and they pass NaN on.
+"""
 
 import math
 import operator
@@ -35,7 +39,7 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 
 def _split_exp(x: Value) -> tuple[Value, Value]:
-    """k + 127 in the lowest bits, and q, where exp(x) = 2ᵏ(1 + q)."""
+    """Write exp(x) as 2ᵏ(1 + q). Returns an integer with k + 127 in its lowest bits, and q."""
     rounded = x * (1 / math.log(2)) + _ROUNDER
     k = rounded - _ROUNDER
     r = x - k * _LN2_HIGH - k * _LN2_LOW
@@ -43,6 +47,7 @@ def _split_exp(x: Value) -> tuple[Value, Value]:
 
 
 def _power_of_two(biased: Value) -> Value:
+    """2ᵏ, made by shifting k + 127 into the exponent bits of a float."""
     return (biased << 23).cast("bitcast", FLOAT)
 
 
@@ -100,6 +105,7 @@ def erf(x: Value) -> Value:
 
 
 def _truth(relation: str) -> Callable[[Value, Value], Value]:
+    """A comparison that gives 1.0 or 0.0."""
     return lambda a, b: a.compare(relation, b).select(a.lift(1.0), 0.0)
 
 

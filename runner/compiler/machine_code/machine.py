@@ -1,7 +1,8 @@
-"""The processor that code is made for, and LLVM's JIT."""
+"""Describes a processor, and has LLVM turn IR into code for it."""
 
-import ctypes
+import math
 from collections.abc import Callable
+from ctypes import CFUNCTYPE, c_double, c_int64, c_void_p
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,9 +10,13 @@ from typing import Any
 from llvmlite import binding as llvm
 from llvmlite import ir
 
+_C_TYPES: dict[str, Any] = {"void": None, "ptr": c_void_p, "i64": c_int64, "double": c_double}
+
 
 @dataclass(frozen=True)
 class Machine:
+    """A processor, in LLVM's terms."""
+
     triple: str
     cpu: str
     features: str
@@ -26,11 +31,12 @@ class Machine:
 
     @property
     def registers(self) -> int:
+        """The number of vector registers."""
         return 32 if self.width == 16 or self.triple.startswith(("aarch64", "arm64")) else 16
 
     def lanes(self, batch: int) -> int:
-        """Examples side by side: two registers of them, unless that pads the batch further."""
-        return self.width * (2 - -(-batch // self.width) % 2)
+        """How many examples go side by side: two registers' worth, unless that adds padding."""
+        return self.width if math.ceil(batch / self.width) % 2 else 2 * self.width
 
     def optimise(self, module: ir.Module) -> tuple[Any, Any]:
         """The module, optimised, and the LLVM target that can make code of it."""
@@ -49,25 +55,20 @@ class Machine:
         passes.run(parsed, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options()))
         return parsed, target
 
-    def load(self, module: ir.Module, name: str, result: Any = None) -> Callable[..., Any]:
-        """A function of the module, callable from Python."""
+    def load(self, module: ir.Module, name: str) -> Callable[..., Any]:
+        """Compile a module, and return its function `name` in a form that Python can call."""
         engine = llvm.create_mcjit_compiler(*self.optimise(module))
         engine.finalize_object()
-        types = [
-            ctypes.c_void_p
-            if isinstance(kind, ir.PointerType)
-            else ctypes.c_int64
-            if isinstance(kind, ir.IntType)
-            else ctypes.c_double
-            for kind in module.get_global(name).function_type.args
-        ]
-        function: Any = ctypes.CFUNCTYPE(result, *types)(engine.get_function_address(name))
-        function.engine = engine  # the code lives as long as the function
+        kind = module.get_global(name).function_type
+        signature = CFUNCTYPE(*(_C_TYPES[str(t)] for t in (kind.return_type, *kind.args)))
+        function: Any = signature(engine.get_function_address(name))
+        function.engine = engine  # the code is freed with the engine
         return function  # type: ignore[no-any-return]
 
 
 @cache
 def host() -> Machine:
+    """The processor that this program runs on."""
     try:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # LLVM cannot list them on some Arm systems; the CPU's name implies them

@@ -1,36 +1,32 @@
-"""Moving values between outside arrays, which have one row per example, and the lanes."""
+"""Code that copies values between the caller's arrays, with a row for each example, and the
+buffers, with a lane for each.
+"""
 
 from runner.compiler.graph.layout import Layout
 from runner.compiler.graph.nodes import Node
 from runner.compiler.graph.trace import Port
 from runner.compiler.machine_code.code import Index, Value, vector
-from runner.compiler.machine_code.frame import Frame, place
+from runner.compiler.machine_code.frame import Frame, Mode, place
 
 
 def _row(frame: Frame, node: Node, port: Port, step: Index | None, row: Value) -> Value:
+    """The address of a port's columns, for one example at one time step."""
     width = port.column + node.size
     address, step_stride, row_stride = frame.array(port.array, width, timed=step is not None)
-    row_start = address + row_stride * (frame.given["row"] + row) + port.column
+    row_start = address + row_stride * (frame.args["row"] + row) + port.column
     return row_start if step is None else row_start + step_stride * step
 
 
-def load(
-    frame: Frame,
-    node: Node,
-    port: Port,
-    step: Index | None,
-    first_row: Index = 0,
-    *,
-    gradient: bool,
-) -> None:
-    """Fill the lanes at the frame's step from an array's `step`, which is None for a state.
+def load(frame: Frame, node: Node, port: Port, step: Index | None, first_row: Index = 0) -> None:
+    """Fill a node at the frame's time step from an array's `step`, which is None for a state.
 
-    Spare lanes repeat the last example, so that they are as finite as it is; their gradient is 0.
+    Spare lanes repeat the last example, so that they are as finite as it is. Their gradient is 0.
     """
-    code, rows, target = frame.code, frame.given["rows"], frame.start_of(node)
-    if gradient:
-        frame.fill(target, node.size * frame.lanes)
-    with code.loop(0, rows if gradient else frame.lanes) as lane:
+    code, rows, target = frame.code, frame.args["rows"], frame.start_of(node)
+    is_gradient = frame.mode & Mode.BACKWARD
+    if is_gradient:
+        frame.clear(node)
+    with code.loop(0, rows if is_gradient else frame.lanes) as lane:
         source = _row(frame, node, port, step, lane.at_most(rows - 1) + first_row)
         for (element,) in code.each([node.size]):
             (target + element * frame.lanes + lane).store((source + element).load())
@@ -38,7 +34,7 @@ def load(
 
 def store(frame: Frame, node: Node, port: Port, step: Index | None) -> None:
     """Copy out the real examples at the frame's step."""
-    with frame.code.loop(0, frame.given["rows"]) as lane:
+    with frame.code.loop(0, frame.args["rows"]) as lane:
         target = _row(frame, node, port, step, lane)
         for indices in frame.code.each(node.shape):
             if node.varying:

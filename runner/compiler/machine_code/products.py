@@ -1,5 +1,10 @@
-"""Products with weights, and their gradients, as tiles of registers. Most time is spent here."""
+"""Code for products with weights, embeddings, and their gradients. Most time is spent here.
 
+A product is computed in *tiles*: blocks of the result that are small enough to stay in registers
+while all their terms are added up.
+"""
+
+import math
 from collections.abc import Sequence
 
 from runner.compiler.graph.nodes import Node
@@ -8,12 +13,13 @@ from runner.compiler.machine_code.frame import Frame, matrix_index
 
 
 def _tile_size(size: int, most: int) -> int:
-    """Even tiles, if possible without a remainder, which would need code of its own."""
+    """A tile size near `most`. One that divides `size` is best, as a remainder needs more code."""
     exact = [tile for tile in range(most, most * 2 // 3 - 1, -1) if tile and size % tile == 0]
-    return exact[0] if exact else -(-size // -(-size // most))
+    return exact[0] if exact else math.ceil(size / math.ceil(size / most))
 
 
 def _rows_at_once(frame: Frame, node: Node) -> int:
+    """The rows of a product's tile, whose sums may fill three quarters of the registers."""
     machine = frame.machine
     most = min(16, machine.registers * 3 // 4 // (frame.lanes // machine.width))
     return _tile_size(node.detail[1], most)
@@ -26,15 +32,13 @@ def pack(frame: Frame, node: Node) -> None:
     for first, rows in code.tiles(n, _rows_at_once(frame, node)):
         with code.loop(0, k) as inner:
             target = packed + first * k + inner * rows
-            if n > 1 and rows > 1 and weight.op != "const" and weight.layout.strides[0] == 1:
-                target.store(
-                    frame.address(weight, matrix_index((n, k), first, inner)).load(vector(rows))
-                )
+            if rows > 1 and weight.op != "const" and weight.layout.strides[0] == 1:
+                adjacent = frame.address(weight, matrix_index((n, k), first, inner))
+                target.store(adjacent.load(vector(rows)))
                 continue
             for row in range(rows):
-                (target + row).store(
-                    frame.read(weight, matrix_index((n, k), first + row, inner), 1)
-                )
+                indices = matrix_index((n, k), first + row, inner)
+                (target + row).store(frame.read(weight, indices, 1))
 
 
 def product(frame: Frame, node: Node) -> None:
@@ -47,28 +51,28 @@ def product(frame: Frame, node: Node) -> None:
             sums = [code.variable(frame.read(start, where, lanes)) for where in places]
             tile = packed + first * k
             with code.loop(0, k) as inner:
-                factor, weights = (
-                    frame.read(x, matrix_index((m, k), item, inner), lanes),
-                    tile + inner * rows,
-                )
+                factor = frame.read(x, matrix_index((m, k), item, inner), lanes)
+                weights = tile + inner * rows
                 for row, total in enumerate(sums):
                     total.increase((weights + row).load().splat(lanes) * factor)
             for where, total in zip(places, sums, strict=True):
                 frame.address(node, where).store(total.load(vector(lanes)))
 
 
-def outer(frame: Frame, node: Node, first_step: Value, end_step: Value) -> None:
-    """Add some steps' share of a weight's gradient. A tile is a block of dot products."""
+def weight_grad(frame: Frame, node: Node, first_step: Value, end_step: Value) -> None:
+    """Add to a weight's gradient the share of the time steps from `first_step` to `end_step`.
+
+    A tile is a block of the gradient. Each of its elements is summed lane by lane over these
+    time steps, and only then across the lanes.
+    """
     (m, n, k), (left, right), code = node.detail, node.args, frame.code
     width = frame.machine.width
     kind, result = vector(width), frame.start_of(node)
     most_rows = 4 if frame.machine.registers >= 32 else 2
     for first_row, rows in code.tiles(n, most_rows):
         for first_column, columns in code.tiles(k, 4):
-            sums = [
-                [code.variable(code.constant(0.0, kind)) for _ in range(columns)]
-                for _ in range(rows)
-            ]
+            zero = code.constant(0.0, kind)
+            sums = [[code.variable(zero) for _ in range(columns)] for _ in range(rows)]
             with code.loop(first_step, end_step) as frame.step:
                 for (item,) in code.each([m]):
                     lefts = _addresses(frame, left, (m, n), item, first_row, rows)
@@ -87,13 +91,17 @@ def outer(frame: Frame, node: Node, first_step: Value, end_step: Value) -> None:
 def _addresses(
     frame: Frame, node: Node, sizes: tuple[int, int], item: Index, first: Index, count: int
 ) -> list[Value]:
+    """The addresses of `count` neighbouring elements in row `item` of a matrix."""
     address = frame.address(node, matrix_index(sizes, item, first))
     spacing = node.layout.strides[-1] * frame.lanes if count > 1 else 0
     return [address + number * spacing for number in range(count)]
 
 
 def _across_lanes(rows: Sequence[Sequence[Value]]) -> list[Value]:
-    """Each vector's sum, as one short vector per row. Pairs share their shuffles and additions."""
+    """Sum each vector's lanes. Returns one short vector of sums for each row of up to 4 vectors.
+
+    Summing the vectors together takes far fewer shuffles and additions than one at a time.
+    """
     zero, width = rows[0][0].lift(0.0), rows[0][0].lanes
     packs = []
     for row in rows:
@@ -125,6 +133,7 @@ def _rows_looked_up(frame: Frame, node: Node, lane: Value) -> Value:
 
 
 def lookup(frame: Frame, node: Node) -> None:
+    """Copy each lane's row of an embedding table."""
     with frame.code.loop(0, frame.lanes) as lane:
         row = _rows_looked_up(frame, node, lane)
         for (column,) in frame.code.each(node.detail[1:]):
@@ -132,9 +141,10 @@ def lookup(frame: Frame, node: Node) -> None:
             (frame.start_of(node) + column * frame.lanes + lane).store(value)
 
 
-def tally(frame: Frame, node: Node) -> None:
+def embedding_grad(frame: Frame, node: Node) -> None:
+    """Add each real example's gradient to the row of the table that it looked up."""
     width = node.detail[1]
-    with frame.code.loop(0, frame.given["rows"]) as lane:
+    with frame.code.loop(0, frame.args["rows"]) as lane:
         target = frame.start_of(node) + _rows_looked_up(frame, node, lane) * width
         for (column,) in frame.code.each([width]):
             source = frame.address(node.args[1], matrix_index([width], column)) + lane

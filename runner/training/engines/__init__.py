@@ -13,7 +13,11 @@ __all__ = ["Engine", "choose"]
 
 
 def choose(network: Network, settings: Settings) -> Engine:
-    """The engine asked for; under `auto`, compiled where that can be and pays."""
+    """The engine that the settings ask for.
+
+    `auto` gives the compiled engine where that is possible and faster, and otherwise the torch
+    engine with the reason.
+    """
     reason = None
     if settings.engine != "torch":
         try:

@@ -1,4 +1,4 @@
-"""What an engine does for a run: gradients of slices of a block, and predictions."""
+"""What an engine does for a run: it computes the gradient for each update, and predicts."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Literal
@@ -15,7 +15,12 @@ from runner.training.batches import UpdateSlice
 
 
 class Engine(ABC):
-    """Holds a network's trained weights end to end in `weights`, and theirs in `gradients`."""
+    """Runs a network's stages.
+
+    All trained weights lie end to end in the one tensor `weights`, and their gradients in
+    `gradients`. The network's parameters are views of these, so an optimizer works on one
+    tensor.
+    """
 
     name: Literal["compiled", "torch"]
     reason: str | None = None

@@ -1,4 +1,4 @@
-"""The compiled engine."""
+"""The compiled engine: one call of machine code gives the loss and the gradients of an update."""
 
 from typing import Any
 
@@ -6,8 +6,7 @@ import numpy as np
 import torch
 
 from runner.compiler.compile import compile_stages
-from runner.compiler.graph.trace import Interface
-from runner.compiler.machine_code.emit import FIRST_STATE, LAST_STATE
+from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Interface
 from runner.compiler.machine_code.frame import Mode
 from runner.compiler.program import Program
 from runner.compiler.purity import weights_of
@@ -27,54 +26,39 @@ class CompiledEngine(Engine):
     def __init__(self, network: Network, settings: Settings) -> None:
         super().__init__(network, settings)
         interface = Interface(_sample(network), ("outputs",), tuple(self.objectives))
-        self._testing = self._compile(network.eval(), interface, settings.batch)
-        self._training = self._compile(network.train(), interface, settings.batch)
+        self._testing = compile_stages(self.stages, network.eval(), interface, settings.batch)
+        self._training = compile_stages(self.stages, network.train(), interface, settings.batch)
+        self._training.bind_gradients([weight.grad for weight in weights_of(network)])
         self.kept = torch.zeros(1, settings.batch, self._training.trace.state_size)
         self._bound_state: Any = None
 
-    def _compile(self, network: Network, interface: Interface, batch: int) -> Program:
-        program = compile_stages(self.stages, network, interface, batch)
-        weights = weights_of(network)
-        program.bind_weights(weights)
-        program.bind_gradients([weight.grad for weight in weights])
-        return program
-
     def load(self, batch: Batch) -> None:
-        _bind(self._training, batch)
+        self._training.bind(_inputs(self._training, batch))
 
     def learn(self, update_slice: UpdateSlice) -> float:
         row, rows, start, stop, first_scored_step, scored, resume, keep = update_slice
-        program = self._training
-        if self._bound_state is not self.kept:
+        program, steps = self._training, stop - start
+        if self._bound_state is not self.kept:  # restoring a checkpoint replaces the tensor
             self._bound_state = self.kept
-            program.bind(FIRST_STATE, self.kept.numpy())
-            program.bind(LAST_STATE, self.kept.numpy())
+            program.bind({FIRST_STATE: self.kept, LAST_STATE: self.kept})
         if program.noise_widths:
-            program.draw_noise(self.noise, stop - start, rows)
-        mode = Mode.FORWARD | Mode.BACKWARD * (scored > 0) | Mode.RESUME * resume | Mode.KEEP * keep
-        program.run(mode, row, rows, start, stop - start, first_scored_step, scored)
-        return program.totals.item(0)
+            program.draw_noise(self.noise, steps, rows)
+        mode = Mode.FORWARD | (Mode.BACKWARD if scored else 0)
+        mode |= (Mode.RESUME if resume else 0) | (Mode.KEEP if keep else 0)
+        program.run(mode, rows, steps, (row, start), first_scored_step, count=scored)
+        return program.means.item(0)
 
     def predict(self, batch: Batch, state: Any, first_scored_step: int) -> tuple[Array, Any]:
-        program, (steps, rows) = self._testing, batch.scored.shape
-        outputs = np.zeros((steps, rows, self.network.readout.out_features), np.float32)
-        last = np.empty((1, rows, program.trace.state_size), np.float32)
-        _bind(program, batch)
-        program.bind("outputs", outputs)
-        program.bind(LAST_STATE, last)
-        mode = Mode.FORWARD | Mode.OUTPUT | Mode.KEEP
-        if state is not None:
-            program.bind(FIRST_STATE, state)
-            mode |= Mode.RESUME
-        program.draw_noise(self.noise, steps, rows)
-        program.run(mode, 0, rows, 0, steps, first_scored_step, 1)
-        return outputs, last
+        program, inputs = self._testing, _inputs(self._testing, batch)
+        program.draw_noise(self.noise, *batch.scored.shape)
+        outputs, last = program.forward(inputs, state, first_scored_step=first_scored_step)
+        return outputs["outputs"].numpy(), last
 
 
-def _bind(program: Program, batch: Batch) -> None:
-    for name, array in sequences(batch).items():
-        if name in program.kernel.uses:
-            program.bind(name, np.ascontiguousarray(array, np.float32))
+def _inputs(program: Program, batch: Batch) -> dict[str, Array]:
+    """The sequences of a batch that the program reads, as float32."""
+    used = {name: x for name, x in sequences(batch).items() if name in program.kernel.uses}
+    return {name: np.ascontiguousarray(x, np.float32) for name, x in used.items()}
 
 
 def _sample(network: Network) -> dict[str, torch.Tensor]:
