@@ -2,14 +2,17 @@
 
 A value is a number, true, false, none, a tuple `(a,b)` or text. Text needs quotes only where it
 would be read as something else, and a quote inside quotes is doubled. `[a,b]` is a grid.
+A hybrid joins specs with a plus sign, as in `gru[bias=false]+transformer`.
 """
 
 import itertools
 import math
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
 
 from runner.contracts.errors import InputError
 
@@ -17,10 +20,13 @@ MOST_COMBINATIONS = 10_000
 MOST_CHARACTERS = 100_000
 
 _T = TypeVar("_T")
+_Grids: TypeAlias = dict[str, list[Any]]
+"""The values that a spec gives for each of its parameters."""
 _WORDS = {"true": True, "false": False, "none": None}
 _QUOTED = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*\"""")
 _KEY = re.compile(r"[^\W\d][\w-]*\s*=")
-_NAME = re.compile(r"[^\[\]]+")
+_NAME = re.compile(r"[^\[\]+]+")
+_FILE = re.compile(r"([^\[\]]+?\.py)(?::\w+)?(?=\s*(?:[\[+]|$))")
 # Bare text may hold brackets of its own, as the column CO(GT) does.
 _BARE = re.compile(r"""[^,()\[\]'"](?:[^,()\[\]]|\([^,()\[\]]*\))*""")
 _INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
@@ -33,12 +39,42 @@ class Spec:
 
     name: str
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    earlier: tuple["Spec", ...] = ()
+    """In a hybrid, the members that come before this one, which is the last."""
+
+    @staticmethod
+    def joined(members: Sequence["Spec"]) -> "Spec":
+        """The hybrid of these members, or the only one."""
+        return replace(members[-1], earlier=tuple(members[:-1]))
+
+    @property
+    def members(self) -> tuple["Spec", ...]:
+        return (*self.earlier, Spec(self.name, self.parameters))
+
+    def fits(self, resolved: "Spec", *, exactly: bool = False) -> bool:
+        """Whether a resolved spec has these names and parameters; with `exactly`, no others."""
+        if len(self.members) != len(resolved.members):
+            return False
+        for place, (wanted, found) in enumerate(zip(self.members, resolved.members, strict=True)):
+            if wanted.name not in (found.name, found.name.rpartition(":")[0]):
+                return False  # a file's name stands for any class in it
+            for key, value in wanted.parameters.items():
+                # A resolved hybrid has the network's options at its end, some of them per layer.
+                actual = found.parameters.get(key, resolved.parameters.get(key))
+                per_layer = actual if self.earlier and isinstance(actual, tuple) else ()
+                if value != actual and (value,) != per_layer[place : place + 1]:
+                    return False
+        return not exactly or resolved._keys() <= self._keys()
+
+    def _keys(self) -> set[str]:
+        return {key for member in self.members for key in member.parameters}
 
     def __str__(self) -> str:
-        plain = _NAME.fullmatch(self.name) and self.name == self.name.strip(" '\"")
-        name = self.name if plain else _quote(self.name)
-        pairs = ",".join(f"{key}={write(value)}" for key, value in self.parameters.items())
-        return f"{name}[{pairs}]" if pairs else name
+        needs_no_quotes = _NAME.fullmatch(self.name) and self.name == self.name.strip(" '\"")
+        text = self.name if needs_no_quotes else _quote(self.name)
+        if pairs := [f"{key}={write(value)}" for key, value in self.parameters.items()]:
+            text += f"[{','.join(pairs)}]"
+        return "+".join([*map(str, self.earlier), text])
 
 
 def parse(text: str, unnamed: str | None = None) -> Spec:
@@ -53,12 +89,18 @@ def expand(text: str, unnamed: str | None = None) -> list[Spec]:
     """Every combination of a spec's grids, the last parameter changing fastest."""
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"A spec may have at most {MOST_CHARACTERS:,} characters.")
-    name, grids = _Reader(text, unnamed).spec()
-    count = math.prod(map(len, grids.values()))
+    members = _Reader(text, unnamed).members()
+    count = math.prod(len(values) for _, grids in members for values in grids.values())
     if count > MOST_COMBINATIONS:
+        names = "+".join(name for name, _ in members)
         raise InputError(
-            f"The grid of {name} has {count:,} combinations; the limit is {MOST_COMBINATIONS:,}."
+            f"The grid of {names} has {count:,} combinations; the limit is {MOST_COMBINATIONS:,}."
         )
+    choices = [_combinations(name, grids) for name, grids in members]
+    return [Spec.joined(chosen) for chosen in itertools.product(*choices)]
+
+
+def _combinations(name: str, grids: _Grids) -> list[Spec]:
     combinations = itertools.product(*grids.values())
     return [Spec(name, dict(zip(grids, values, strict=True))) for values in combinations]
 
@@ -68,12 +110,12 @@ def write(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
-        return re.sub(r"e\+?(-?)0?", r"e\1", str(value))
+        return re.sub(r"e\+?(-?)0?", r"e\1", str(value))  # 1e-07 becomes 1e-7
     if isinstance(value, tuple | list):
         return f"({','.join(map(write, value))})"
     text = str(value)
-    plain = _BARE.fullmatch(text) and _typed(text.strip()) == text
-    return text if plain else _quote(text)
+    needs_no_quotes = _BARE.fullmatch(text) and _typed(text.strip()) == text
+    return text if needs_no_quotes else _quote(text)
 
 
 def _quote(text: str) -> str:
@@ -81,6 +123,7 @@ def _quote(text: str) -> str:
 
 
 def _typed(word: str) -> Any:
+    """The number, truth value or None that an unquoted word spells, or else the word."""
     if _INTEGER.fullmatch(word):
         return int(word)
     if _REAL.fullmatch(word):
@@ -94,18 +137,33 @@ class _Reader:
     def __init__(self, text: str, unnamed: str | None) -> None:
         self.text, self.rest, self.unnamed = text, text.strip(), unnamed
 
-    def spec(self) -> tuple[str, dict[str, list[Any]]]:
-        name = self.quoted() or self.take(_NAME)
-        if not name:
-            raise self.expected("a name")
-        grids: dict[str, list[Any]] = {}
-        for key, values in self.items(self.parameter, "]") if self.skip("[") else []:
-            if key in grids:
-                raise InputError(f"{self.text} gives {key} twice.")
-            grids[key] = values
+    def members(self) -> list[tuple[str, _Grids]]:
+        members = [self.member()]
+        while self.skip("+"):
+            members.append(self.member())
         if self.rest:
             raise self.expected("the end")
+        return members
+
+    def member(self) -> tuple[str, _Grids]:
+        name = self.quoted() or self.existing_file() or self.take(_NAME)
+        if not name:
+            raise self.expected("a name")
+        grids: _Grids = {}
+        if self.skip("["):
+            for key, values in self.items(self.parameter, "]"):
+                if key in grids:
+                    raise InputError(f"{self.text} gives {key} twice.")
+                grids[key] = values
         return name, grids
+
+    def existing_file(self) -> str | None:
+        """A plus sign in the path of a file that exists, such as c++/cell.py, joins nothing."""
+        match = _FILE.match(self.rest)
+        with suppress(OSError, RuntimeError):  # it is no valid path
+            if match and "+" in match[1] and Path(match[1]).expanduser().is_file():
+                return self.take(_FILE)
+        return None
 
     def parameter(self) -> tuple[str, list[Any]]:
         key = (self.take(_KEY) or "").rstrip("= \t\n").replace("-", "_") or self.unnamed
@@ -126,6 +184,7 @@ class _Reader:
         return _typed(word)
 
     def items(self, item: Callable[[], _T], close: str) -> list[_T]:
+        """Read items that commas separate, and the bracket that closes them."""
         items = []
         while not self.skip(close):
             items.append(item())
@@ -138,10 +197,12 @@ class _Reader:
         return text and text[1:-1].replace(2 * text[0], text[0])
 
     def take(self, pattern: re.Pattern[str]) -> str | None:
+        """Read and return what the pattern matches here, if anything."""
         match = pattern.match(self.rest)
         return match[0].strip() if match and self.skip(match[0]) else None
 
     def skip(self, mark: str) -> bool:
+        """Pass over this text if it comes next, and return whether it did."""
         if found := self.rest.startswith(mark):
             self.rest = self.rest[len(mark) :].lstrip()
         return found

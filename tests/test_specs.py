@@ -14,7 +14,7 @@ atoms = (
     | st.sampled_from(["true", "None", "007", "1e3"])
 )
 values = atoms | st.lists(atoms, max_size=3).map(tuple)
-names = st.text("ab.:/\\ []'", min_size=1, max_size=8)
+names = st.text("ab.:/\\ []'+", min_size=1, max_size=8)
 
 
 @given(names, st.dictionaries(st.sampled_from(["a", "b_c", "x1"]), values))
@@ -23,7 +23,7 @@ def test_a_written_spec_reads_back_the_same(name, parameters):
     assert repr(parse(str(spec))) == repr(spec)
 
 
-@given(st.text("a1=,()[]'\" ", max_size=14))
+@given(st.text("a1=,()[]'\" +", max_size=14))
 def test_any_text_is_read_or_refused(text):
     try:
         specs = expand(text)

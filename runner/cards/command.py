@@ -71,7 +71,8 @@ def beside(cards: Sequence[Card], shipped: Sequence[Card], chosen: Sequence[Capa
 
 
 def _sets_own_weights(spec: specs.Spec) -> bool:
-    return spec.name not in builtin("architectures") and "init" not in spec.parameters
+    is_builtin = all(member.name in builtin("architectures") for member in spec.members)
+    return not is_builtin and "init" not in spec.parameters
 
 
 class _Folder:

@@ -26,21 +26,19 @@ EXAMPLES = 3
 def show(text: str, task_spec: str) -> None:
     console = _console()
     for plugin in _plugins(text):
-        is_task = issubclass(plugin.cls, Task)
-        tried = plugin if is_task else plugins.resolve("tasks", specs.parse(task_spec))
+        tried = plugin if plugin.is_task else plugins.resolve("tasks", specs.parse(task_spec))
         task, batch = _with_examples(tried)
         with blaming(plugin.spec):
-            if is_task:
+            if plugin.is_task:
                 parts = describing.task_parts(task, batch, console.width)
             else:
                 from runner.inspection.anatomy import architecture_parts  # this needs torch
 
                 parts = architecture_parts(plugin.architecture(), task, str(tried.spec))
         console.print(printable(str(plugin.spec)), style="bold")
-        console.print(
-            "\n".join(map(printable, describing.documentation(plugin.cls).splitlines())),
-            soft_wrap=True,
-        )
+        texts = [describing.documentation(member.cls) for member in (*plugin.earlier, plugin)]
+        lines = "\n\n".join(dict.fromkeys(texts)).splitlines()
+        console.print("\n".join(map(printable, lines)), soft_wrap=True)
         for title, rows in (describing.parameter_parts(plugin) | parts).items():
             if rows:
                 console.print(f"\n{printable(title)}", style="bold")
@@ -72,7 +70,7 @@ def _checks(plugin: Plugin, task_spec: str) -> Iterable[Checked]:
     from runner.inspection.task_checks import check_task
     from runner.network import build
 
-    if issubclass(plugin.cls, Task):
+    if plugin.is_task:
         return check_task(plugin.task())
     architecture = plugin.architecture()
     task, _ = _with_examples(plugins.resolve("tasks", specs.parse(task_spec)))
@@ -99,7 +97,8 @@ def _with_examples(plugin: Plugin) -> tuple[Task, Batch]:
 def _plugins(text: str) -> list[Plugin]:
     """All that a spec names: each point of its grid, of each kind that its file defines."""
     grid = specs.expand(text)
-    return [plugins.resolve(kind, spec) for kind in _kinds(grid[0].name) for spec in grid]
+    kinds: list[PluginKind] = ["architectures"] if grid[0].earlier else _kinds(grid[0].name)
+    return [plugins.resolve(kind, spec) for kind in kinds for spec in grid]
 
 
 def _kinds(name: str) -> list[PluginKind]:

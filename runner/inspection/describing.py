@@ -66,10 +66,15 @@ def parameter_parts(plugin: Plugin) -> Parts:
         name: plugin.spec.parameters.get(name, plugin.value(name)) for name in plugin.parameters
     }
     written = {name: f"{name}={specs.write(value)}" for name, value in settings.items()}
-    options = [] if issubclass(plugin.cls, Task) else [written.pop(name) for name in OPTIONS]
+    options = [] if plugin.is_task else [written.pop(name) for name in OPTIONS]
     own = [(written[name], allowed(plugin.parameters[name].annotation)) for name in written]
+    earlier = {
+        f"Parameters of {member.spec.name}": parameter_parts(member)["Parameters"]
+        for member in plugin.earlier
+    }
     return {
-        "Parameters": own,
+        **earlier,
+        f"Parameters of {plugin.spec.name}" if earlier else "Parameters": own,
         "Options of every architecture": [[", ".join(options)]] * bool(options),
     }
 

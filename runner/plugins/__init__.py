@@ -1,19 +1,21 @@
 """Specs → tasks and architectures. Built-in plug-ins and users' files load the same way."""
 
+import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from runner.architecture import Architecture, Options
+from runner.architecture import Architecture, LayerKind, Options
 from runner.contracts.errors import InputError
 from runner.contracts.task import Space, Task
-from runner.plugins.discovery import find
+from runner.plugins.discovery import Found, find
 from runner.plugins.faults import blaming
-from runner.plugins.parameters import Parameter, declared, plain, validated
+from runner.plugins.hybrids import hybrid_options
+from runner.plugins.parameters import Parameter, declared, plain, takes_any_keyword, validated
 from runner.plugins.shipped import PluginKind, builtin, summaries
 from runner.sources import Files, Source
-from runner.specs import Spec, parse
+from runner.specs import Spec, parse, write
 
 __all__ = [
     "Plugin",
@@ -32,17 +34,26 @@ _FILLED_IN = ("horizon", "output_size", "device", "dtype")
 
 @dataclass(frozen=True)
 class Plugin:
-    """A class with checked arguments, not yet built."""
+    """A class or a function with checked arguments, not yet built."""
 
     spec: Spec
     """Resolved: one spelling per meaning, with the difficulty and what is not at its default."""
-    cls: type[Any]
+    cls: Any
+    """The class, or for an architecture perhaps a function that returns a module."""
     parameters: Mapping[str, Parameter]
     """All that a spec may set."""
     arguments: Mapping[str, Any]
     """What this spec sets."""
     sources: tuple[Source, ...]
     """Its code, then its data."""
+    display_name: str | None = None
+    """What reports call an architecture, from `name=`. It is no part of `spec`."""
+    earlier: tuple["Plugin", ...] = ()
+    """In a hybrid, the members before the last. `cls` and its parameters are the last's."""
+
+    @property
+    def is_task(self) -> bool:
+        return isinstance(self.cls, type) and issubclass(self.cls, Task)
 
     def value(self, name: str) -> Any:
         return self.arguments.get(name, self.parameters[name].default)
@@ -58,10 +69,10 @@ class Plugin:
         return task
 
     def architecture(self) -> Architecture:
-        own = _own_parameters(self.cls)
-        options = {name: self.value(name) for name in self.parameters if name not in own}
-        arguments = {name: value for name, value in self.arguments.items() if name in own}
-        return Architecture.of(self.cls, arguments, Options(**options))
+        options = {name: self.value(name) for name in _option_names(self.cls)}
+        arguments = {name: value for name, value in self.arguments.items() if name not in options}
+        kinds = [member.architecture().kinds[0] for member in self.earlier]
+        return Architecture((*kinds, LayerKind(self.cls, arguments)), Options(**options))
 
 
 def load_task(spec: str, files: Mapping[str, Source] | None = None) -> Task:
@@ -77,9 +88,100 @@ def load_architecture(spec: str, files: Mapping[str, Source] | None = None) -> A
 def resolve(kind: PluginKind, spec: Spec, files: Files | None = None) -> Plugin:
     """Find a spec's class and files, and check its parameters."""
     files = files or Files()
+    if kind == "architectures":
+        return _resolve_architecture(spec, files)
+    if spec.earlier:
+        validated(spec, {})  # this refuses a hybrid
     found = find(kind, spec.name, files)
     with blaming(spec.name):
-        parameters = declared(found.cls) if kind == "tasks" else _with_options(found.cls)
+        parameters = declared(found.cls)
+    return _bound(found, spec, parameters, files, always_shown=found.cls.difficulty)
+
+
+def stated_options(spec: Spec) -> Options:
+    """The sizes that a spec itself states, found without loading its class."""
+    sizes = {
+        name: value
+        for member in spec.members
+        for name, value in member.parameters.items()
+        if name in ("hidden", "layers", "embedding")
+    }
+    try:
+        return Options(**validated(Spec(spec.name, sizes), declared(Options)))
+    except InputError:  # for `resolve` to judge, since the class may have its own use for the name
+        return Options()
+
+
+def _resolve_architecture(spec: Spec, files: Files) -> Plugin:
+    members, display_name = [], None
+    for member in spec.members:
+        found = find("architectures", member.name, files)
+        with blaming(member.name):
+            parameters = _with_options(found.cls)
+        given = dict(member.parameters)
+        if "name" in given and "name" not in parameters:
+            name = given.pop("name")
+            display_name = name if isinstance(name, str) else write(name)
+        if inspect.isfunction(found.cls) and takes_any_keyword(found.cls):
+            parameters |= {name: Parameter(Any) for name in sorted(given.keys() - parameters)}
+        members.append(_Member(found, Spec(member.name, given), parameters))
+    if len(members) > 1:
+        members = _with_options_on_last(members, spec)
+    *earlier, last = (_bound(*member, files) for member in members)
+    sources = [source for plugin in (*earlier, last) for source in plugin.sources]
+    return replace(
+        last,
+        spec=Spec.joined([plugin.spec for plugin in (*earlier, last)]),
+        sources=tuple(dict.fromkeys(sources)),
+        display_name=display_name,
+        earlier=tuple(earlier),
+    )
+
+
+class _Member(NamedTuple):
+    """One member of a hybrid, before its arguments are checked."""
+
+    found: Found
+    spec: Spec
+    parameters: dict[str, Parameter]
+
+
+def _with_options_on_last(members: list[_Member], hybrid: Spec) -> list[_Member]:
+    """The members, with the options of the whole network, and their defaults, on the last one."""
+    stated, defaults, result = [], [], []
+    for found, spec, parameters in members:
+        options = {name: parameters[name] for name in _option_names(found.cls)}
+        given = {name: value for name, value in spec.parameters.items() if name in options}
+        own = {name: value for name, value in spec.parameters.items() if name not in options}
+        stated.append(validated(Spec(spec.name, given), options))
+        defaults.append(Options(**{name: option.default for name, option in options.items()}))
+        result.append(_Member(found, Spec(spec.name, own), parameters))
+    with blaming(hybrid):
+        shared, shared_defaults = hybrid_options(stated, defaults)
+
+    found, spec, parameters = result[-1]
+    for name, default in shared_defaults.items():
+        if name in _option_names(found.cls):
+            parameters[name] = replace(parameters[name], default=default)
+        elif name in shared or default != getattr(Options, name):
+            raise InputError(
+                f"{hybrid}: {spec.name} has a parameter {name} of its own, which hides that option "
+                "of the network. Wrap it in a function whose parameter has another name."
+            )
+    return [
+        *result[:-1],
+        _Member(found, Spec(spec.name, {**spec.parameters, **shared}), parameters),
+    ]
+
+
+def _bound(
+    found: Found,
+    spec: Spec,
+    parameters: Mapping[str, Parameter],
+    files: Files,
+    always_shown: str | None = None,
+) -> Plugin:
+    """The plug-in with the spec's arguments checked, and its data files fingerprinted."""
     data = {
         name: _data(value, files)
         for name, parameter in parameters.items()
@@ -89,33 +191,15 @@ def resolve(kind: PluginKind, spec: Spec, files: Files | None = None) -> Plugin:
     paths = {name: _each(sources, "path") for name, sources in data.items()}
     arguments = validated(Spec(spec.name, {**spec.parameters, **paths}), parameters)
 
-    shown = {}
+    shown, sources = {}, list(found.sources)
     for name, parameter in parameters.items():
         value, default = plain(arguments.get(name, parameter.default)), plain(parameter.default)
         if name in data:
-            shown[name] = _each(data[name], "name")
-        elif value != default or (name == _difficulty(found.cls) and value is not None):
+            shown[name] = _each(used := data[name], "name")
+            sources += used if isinstance(used, tuple) else [used]
+        elif value != default or (name == always_shown and value is not None):
             shown[name] = value
-    used = [s for each in data.values() for s in (each if isinstance(each, tuple) else [each])]
-    sources = (*found.sources, *used)
-    return Plugin(Spec(found.name, shown), found.cls, parameters, arguments, sources)
-
-
-def stated_options(spec: Spec) -> Options:
-    """The sizes that a spec itself states, found without loading its class."""
-    sizes = {
-        name: spec.parameters[name]
-        for name in ("hidden", "layers", "embedding")
-        if name in spec.parameters
-    }
-    try:
-        return Options(**validated(Spec(spec.name, sizes), declared(Options)))
-    except InputError:  # for `resolve` to judge, since the class may have its own use for the name
-        return Options()
-
-
-def _difficulty(cls: type) -> str | None:
-    return cls.difficulty if issubclass(cls, Task) else None
+    return Plugin(Spec(found.name, shown), found.cls, parameters, arguments, tuple(sources))
 
 
 def _data(value: Any, files: Files) -> Source | tuple[Source, ...]:
@@ -141,3 +225,9 @@ def _with_options(cls: type) -> dict[str, Parameter]:
     for name, value in validated(Spec("defaults", getattr(cls, "defaults", {})), options).items():
         options[name] = replace(options[name], default=value)
     return options | _own_parameters(cls)
+
+
+def _option_names(cls: type) -> list[str]:
+    """The network's options, less those that a parameter of the class hides."""
+    own = _own_parameters(cls)
+    return [option.name for option in fields(Options) if option.name not in own]

@@ -25,7 +25,7 @@ _NEEDED = {
 @dataclass(frozen=True)
 class Found:
     name: str
-    cls: type[Any]
+    cls: Any
     sources: tuple[Source, ...]
 
 
@@ -63,11 +63,13 @@ def _in_module(kind: PluginKind, module_name: str, name: str, files: Files) -> F
         return Found(full_name, _choose(kind, module, module_name, name), sources)
 
 
-def _choose(kind: PluginKind, module: ModuleType, where: str, name: str | None) -> type[Any]:
+def _choose(kind: PluginKind, module: ModuleType, where: str, name: str | None) -> Any:
     fitting = {key: item for key, item in vars(module).items() if _fits(kind, item)}
     if name:
         if name in fitting:
-            return fitting[name]  # type: ignore[no-any-return]
+            return fitting[name]
+        if kind == "architectures" and inspect.isfunction(getattr(module, name, None)):
+            return getattr(module, name)
         if hasattr(module, name):
             raise InputError(f"{where}:{name} is not {_NEEDED[kind]}.")
         raise unknown(f"{where} has no {kind[:-1]}", name, fitting)

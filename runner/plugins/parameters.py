@@ -1,9 +1,8 @@
 """A class's typed constructor parameters as spec parameters."""
 
 import inspect
-import sys
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
@@ -22,6 +21,8 @@ REQUIRED = inspect.Parameter.empty
 
 @dataclass(frozen=True)
 class Parameter:
+    """The type and the default of something that a spec may set."""
+
     annotation: Any
     default: Any = REQUIRED
 
@@ -30,23 +31,43 @@ class Parameter:
         return _mentions_path(self.annotation)
 
 
-def declared(cls: type, skip: int = 0) -> dict[str, Parameter]:
-    """The constructor's parameters after the first `skip`; `**kwargs` brings in the parent's."""
+def declared(make: Callable[..., Any], skip: int = 0) -> dict[str, Parameter]:
+    """The parameters of a function or a constructor, after the first `skip`.
+
+    A constructor that has `**kwargs` also takes the parameters of its parent class.
+    """
+    if not isinstance(make, type):
+        return _named_parameters(make, skip)
     found: dict[str, Parameter] = {}
-    for owner in cls.__mro__[:-1]:
-        if (constructor := vars(owner).get("__init__")) is None:
-            continue
-        items = list(inspect.signature(constructor).parameters.values())[1:]
-        named = [p for p in items if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-        for item in named[skip:]:
-            found.setdefault(item.name, Parameter(_annotation(item, owner), item.default))
-        if not any(item.kind is item.VAR_KEYWORD for item in items):
-            break
+    for owner in make.__mro__[:-1]:
+        if constructor := vars(owner).get("__init__"):
+            for name, parameter in _named_parameters(constructor, skip + 1).items():
+                found.setdefault(name, parameter)
+            if not takes_any_keyword(constructor):
+                break
     return found
+
+
+def takes_any_keyword(function: Callable[..., Any]) -> bool:
+    items = inspect.signature(function).parameters.values()
+    return any(item.kind is item.VAR_KEYWORD for item in items)
+
+
+def _named_parameters(function: Callable[..., Any], skip: int) -> dict[str, Parameter]:
+    items = inspect.signature(function).parameters.values()
+    named = [item for item in items if item.kind not in (item.VAR_POSITIONAL, item.VAR_KEYWORD)]
+    return {
+        item.name: Parameter(_annotation(item, function), item.default) for item in named[skip:]
+    }
 
 
 def validated(spec: Spec, parameters: Mapping[str, Parameter]) -> dict[str, Any]:
     """The spec's values as their declared types, in declared order."""
+    if spec.earlier:
+        raise InputError(
+            f"{spec}: only architectures can be joined with +. Give each by itself, or put a "
+            "name that has a + in quotes."
+        )
     for name in spec.parameters:
         if name not in parameters:
             raise unknown(f"{spec.name} has no parameter", name, parameters)
@@ -71,13 +92,15 @@ def _converted(spec: Spec, name: str, annotation: Any) -> Any:
     try:
         converted = adapter.validate_python(value)
     except ValidationError as error:
-        # Text that looked like something else, as in column=2020; or a tuple of one.
-        for reading in [] if isinstance(value, tuple) else [write(value), (value,)]:
-            with suppress(ValidationError):
-                return adapter.validate_python(reading)
+        # It may be text that looked like something else, as in column=2020, or a tuple of one.
+        if not isinstance(value, tuple):
+            for reading in (write(value), (value,)):
+                with suppress(ValidationError):
+                    return adapter.validate_python(reading)
+        # Of a union's errors, "should be greater than 0" says more than "should be a tuple".
         problems = error.errors()
-        telling = [problem for problem in problems if not problem["type"].endswith("_type")]
-        reason = (telling or problems)[0]["msg"].removeprefix("Input ")
+        specific = [problem for problem in problems if not problem["type"].endswith("_type")]
+        reason = (specific or problems)[0]["msg"].removeprefix("Input ")
     else:
         if not isinstance(value, bool) or isinstance(converted, bool):
             return converted
@@ -91,11 +114,12 @@ def _adapter(annotation: Any) -> TypeAdapter[Any]:
     return TypeAdapter(annotation, config=config)
 
 
-def _annotation(item: inspect.Parameter, owner: type) -> Any:
+def _annotation(item: inspect.Parameter, function: Callable[..., Any]) -> Any:
+    """A parameter's type: as it is annotated, or else as its default suggests."""
     if item.annotation is item.empty:
         return type(item.default) if isinstance(item.default, bool | float | Path) else Any
     holder = type("Holder", (), {"__annotations__": {"it": item.annotation}})
-    names = vars(sys.modules[owner.__module__])
+    names = getattr(inspect.unwrap(function), "__globals__", {})
     try:
         return typing.get_type_hints(holder, names, include_extras=True)["it"]
     except NameError:  # imported for type checkers only

@@ -46,12 +46,7 @@ def name_records(runs: Sequence[Record]) -> list[tuple[str, str]]:
 def matches(pattern: str, stored: str, *, exactly: bool = False) -> bool:
     """Whether a stored spec has the name and the parameters of `pattern`; `exactly`, no others."""
     spec = specs.parse(stored)
-    return any(
-        wanted.name in (spec.name, spec.name.rpartition(":")[0])  # a file stands for its class
-        and all(spec.parameters.get(key) == value for key, value in wanted.parameters.items())
-        and not (exactly and spec.parameters.keys() - wanted.parameters.keys())
-        for wanted in specs.expand(pattern)
-    )
+    return any(wanted.fits(spec, exactly=exactly) for wanted in specs.expand(pattern))
 
 
 def _scope(run: Record, setting: str) -> tuple[str, str]:

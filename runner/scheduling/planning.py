@@ -180,7 +180,7 @@ class _Planner:
                 f"{plugin.spec} on {tried.plugin.spec} has {size:,} parameters, not within "
                 f"{SIZE_TOLERANCE:.0%} of {wanted:,}: its width is {width}, and {why}."
             )
-        spec = Spec(plugin.spec.name, {**plugin.spec.parameters, "hidden": width})
+        spec = replace(plugin.spec, parameters={**plugin.spec.parameters, "hidden": width})
         return plugins.resolve("architectures", spec, self.files.by_name())
 
 
