@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from runner.choices import DEFAULT_FOLDER
+from runner.cli.progress import Terminal
+from runner.contracts.errors import InputError
 from runner.report import write_report
 from runner.report.frame import Results, frame
 from runner.scheduling import Sweep, execute
+from runner.settings import DEFAULT_FOLDER
 
 
 def sweep(
@@ -27,7 +29,9 @@ def sweep(
     options |= {"tasks": tasks, "architectures": architectures}
     options = {name: value for name, value in options.items() if value is not None}
     asked = Sweep.from_file(file, **options) if file else Sweep(**options)
-    records = execute(asked)
+    if asked.dry_run:
+        raise InputError("dry_run is for the command line: use `recurbench run --dry-run`.")
+    records = execute(asked, Terminal())
     if report:
         write_report(asked.out)
     return frame(asked.out, records)

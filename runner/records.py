@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from runner.contracts.task import Array, Metric
+from runner.method import METHOD
+from runner.settings import Settings
 
 Status: TypeAlias = Literal["ok", "diverged", "failed", "not_applicable"]
 
@@ -37,6 +39,8 @@ class TaskFacts:
     """The truncation that a stream has by default."""
     scored_beyond: bool = False
     """Whether it is scored on longer strings than training validates on."""
+    for_prediction: bool = False
+    """Whether `generate` or `forecast` can use it."""
 
     @property
     def needed(self) -> int | None:
@@ -142,13 +146,34 @@ class Curves:
 
 
 @dataclass(frozen=True)
+class Checkpoint:
+    """All that a run needs to go on exactly where it was, as archives."""
+
+    state: bytes
+    """The optimizer's moments, the random generators and what was recorded so far."""
+    weights: bytes
+    series: tuple[bytes, ...]
+    """The losses and gradient norms, in parts that follow on from each other."""
+    extends: bool = False
+    """Whether `series` holds only the updates since the last checkpoint."""
+
+    def after(self, earlier: "Checkpoint | None") -> "Checkpoint":
+        """This checkpoint together with the series of the one before it."""
+        if not (earlier and self.extends):
+            return self
+        return Checkpoint(self.state, self.weights, earlier.series + self.series, earlier.extends)
+
+
+@dataclass(frozen=True)
 class Result:
     """All that training gives back."""
 
     outcome: Outcome
     curves: Curves = field(default_factory=Curves)
-    weights: Mapping[str, Array] = field(default_factory=dict)
-    """The network's `state_dict`, where the task keeps weights."""
+    weights: Mapping[str, Any] = field(default_factory=dict)
+    """The weights that were tested. A diverged run has none."""
+    state: bytes | None = None
+    """The `state` of its last checkpoint, if the run can go on under a larger budget."""
 
 
 @dataclass(frozen=True)
@@ -157,21 +182,35 @@ class Record:
 
     key: str
     task: str
-    """A resolved spec, as are `architecture`, `optimizer` and `truncate`."""
+    """A resolved spec, as is `architecture`."""
     architecture: str
-    seed: int
-    lr: float
-    optimizer: str
-    clip: float
-    truncate: str | None
-    batch: int
-    budget: int
-    """The most updates that the run was allowed."""
-    examples: int | None
-    early_stop: bool
-    engine_choice: str
-    device: str
+    settings: Settings
+    """With the budget as `steps`, however it was asked for."""
     facts: TaskFacts
     outcome: Outcome
+    method: int = METHOD
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """The digest of each file that it depends on, by name. Names in <brackets> are installed."""
     params: int | None = None
     """The size that its width was chosen for."""
+    outdated: bool = False
+    """Whether the folder has since seen another version of one of its sources."""
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed
+
+    @property
+    def lr(self) -> float:
+        return self.settings.lr
+
+
+@dataclass(frozen=True)
+class StoredDocument:
+    """The findings of a card or a study, with the runs that they rest on."""
+
+    value: Any
+    keys: tuple[str, ...]
+    method: int
+    outdated: bool
+    """Whether any of its runs is outdated."""

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
-from runner.choices import EngineChoice
 from runner.compiler.compile import compile_stages, is_faster_than_torch
 from runner.compiler.denormals import denormals_flushed
 from runner.compiler.errors import UnsupportedError
@@ -22,6 +21,7 @@ from runner.compiler.purity import copy_of, python_state, weights_of
 from runner.contracts.cell import Layer
 from runner.contracts.stages import LENGTHS, Stage, Tensors, run_stages
 from runner.network.recurrence import Recurrence, output_of
+from runner.settings import EngineChoice
 
 _MOST_VARIANTS = 32
 

@@ -1,7 +1,6 @@
 """The files that a run depends on: plug-ins and data, each with a short name and a fingerprint."""
 
 import hashlib
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
@@ -44,14 +43,13 @@ class Source:
         return self.name.startswith("<") and self.name.endswith(">")
 
     @property
-    def changed(self) -> bool:
-        """Whether the original has since been edited or removed."""
-        return not Path(self.origin).is_file() or fingerprint(Path(self.origin)) != self.digest
+    def is_code(self) -> bool:
+        return self.name.endswith(".py")
 
 
-def shelved(source: Source, depot: Path) -> Source:
-    """The source as read from a depot: a folder of copies, which keep their file names."""
-    return replace(source, copy=depot / source.digest / PureWindowsPath(source.origin).name)
+def in_snapshot(source: Source, snapshot_dir: Path) -> Source:
+    """The source as read from a snapshot: a folder of copies, which keep their file names."""
+    return replace(source, copy=snapshot_dir / source.digest / PureWindowsPath(source.origin).name)
 
 
 class Files:
@@ -78,62 +76,3 @@ class Files:
     def _read(self, path: Path, name: str) -> Source:
         digest = fingerprint(path)
         return Source(name, str(path.absolute()), digest)
-
-
-class Naming(Files):
-    """Finds a sweep's files by path, copies them to a depot, and names them for the store.
-
-    A name is the shortest ending of the path that no other file in the store has. So a file keeps
-    its name from any working folder, and when it is moved.
-    """
-
-    fallback: Path | None = None
-    """Where to look for what the working folder lacks."""
-
-    def __init__(self, stored: Mapping[str, Source], depot: Path) -> None:
-        super().__init__()
-        self._stored, self._depot = stored, depot
-        self._by_path: dict[Path, Source] = {}
-
-    def named(self, text: str) -> Source:
-        path = Path(text).expanduser()
-        if self.fallback and not path.exists() and (self.fallback / path).exists():
-            path = self.fallback / path
-        whole = path.parent.resolve() / path.name  # a link keeps its own name
-        if whole not in self._by_path:
-            source = self._read(path, text)
-            source = replace(source, name=self._name(whole, source.digest), origin=str(whole))
-            self._by_path[whole] = self.known[source.name] = source
-        return self._by_path[whole]
-
-    def by_name(self) -> Files:
-        """The same files, for specs that are already resolved."""
-        return Files(self.known)
-
-    def _read(self, path: Path, name: str) -> Source:
-        source = shelved(super()._read(path, name), self._depot)
-        if not source.path.exists():
-            draft = self._depot / "draft"
-            try:
-                source.path.parent.mkdir(exist_ok=True)
-                shutil.copyfile(path, draft)
-            except OSError as error:
-                raise InputError(
-                    f"Cannot copy {path} to {self._depot}: {error.strerror}. Set TMPDIR elsewhere."
-                ) from None
-            if fingerprint(draft) != source.digest:
-                raise InputError(f"{path} changed while it was being read. Try again.")
-            draft.replace(source.path)
-        return source
-
-    def _name(self, path: Path, digest: str) -> str:
-        endings = [Path(*path.parts[-n:]).as_posix() for n in range(1, len(path.parts) + 1)]
-        free = [name for name in endings if name not in self.known]
-        for name in free:
-            if name in self._stored and self._stored[name].origin == str(path):
-                return name
-        for name in free:
-            other = self._stored.get(name)
-            if other is None or other.digest == digest or not other.path.exists():
-                return name
-        return endings[-1]

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -16,3 +18,9 @@ torch.set_num_threads(1)
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_data_folder(tmp_path_factory):
+    """Keep the fingerprints of trusted code out of the developer's home."""
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("home"))

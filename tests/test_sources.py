@@ -1,7 +1,8 @@
 import pytest
 
 from runner import InputError
-from runner.sources import MOST_BYTES, Naming, fingerprint
+from runner.scheduling.naming import Naming
+from runner.sources import MOST_BYTES, fingerprint
 
 
 @pytest.fixture
@@ -32,9 +33,7 @@ def test_a_moved_file_keeps_its_name(home):
 
 def test_the_copy_outlasts_an_edit(home):
     source = Naming({}, home / "depot").named("a/data.csv")
-    assert not source.changed
     (home / "a/data.csv").write_text("edited")
-    assert source.changed
     assert (source.path.name, source.path.read_text()) == ("data.csv", "a")
 
 

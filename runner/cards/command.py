@@ -20,9 +20,8 @@ from runner.records import Record
 from runner.report import Format, style, write_report
 from runner.report.summary import Pair
 from runner.report.verdicts import Evidence, judge
-from runner.scheduling import Sweep
+from runner.scheduling import Listener, Sweep
 from runner.scheduling.execution import execute_each, preview
-from runner.scheduling.progress import say
 from runner.scheduling.variants import expanded
 from runner.store import Store, put_document
 from runner.words import plural
@@ -35,6 +34,7 @@ def carry_out(
     architectures: Sequence[str],
     budget: Budget,
     out: Path,
+    listener: Listener,
     *,
     everything: bool = False,
     only: Sequence[str] = (),
@@ -46,7 +46,7 @@ def carry_out(
     wanted = [*architectures, *([*builtin("architectures"), *AT_TORCH_INIT] if everything else [])]
     if not wanted:
         raise InputError("Name an architecture, such as lstm or my_cell.py, or give --all.")
-    chosen, folder = capabilities(only), _Folder(budget, out, options)
+    chosen, folder = capabilities(only), _Folder(budget, out, options, listener)
     names = folder.resolve(wanted, chosen[0])
     cards = search(names, chosen, budget, folder.train, folder.improving)
     sheet = beside(cards, read_cards(SHIPPED), chosen)
@@ -54,11 +54,11 @@ def carry_out(
     formats = ("png", *formats)  # the page shows the first
     charts = style.save(chart.draw(sheet), out / "card", formats)
     _keep(sheet, out, charts[0])
-    say(f"Chart: {', '.join(map(str, charts))}")
+    listener.say(f"Chart: {', '.join(map(str, charts))}")
     if report:
-        say(f"Report: {write_report(out, formats)}")
+        listener.say(f"Report: {write_report(out, formats)}")
     if failed := any(card.failed for card in cards):
-        say("Some runs failed. The same command tries them again.")
+        listener.say("Some runs failed. The same command tries them again.")
     return int(failed)
 
 
@@ -78,7 +78,10 @@ def _sets_own_weights(spec: specs.Spec) -> bool:
 class _Folder:
     """Trains trials into one results folder, which makes a search resumable."""
 
-    def __init__(self, budget: Budget, out: Path, options: dict[str, Any]) -> None:
+    def __init__(
+        self, budget: Budget, out: Path, options: dict[str, Any], listener: Listener
+    ) -> None:
+        self.listener = listener
         self.out, self.rounds = out, 0
         self.options = {**options, **asdict(budget), "out": out}
 
@@ -97,8 +100,10 @@ class _Folder:
 
     def train(self, trials: Sequence[Trial]) -> list[list[Record]]:
         self.rounds += 1
-        say(f"Round {self.rounds}: {plural(len(trials), 'ladder')} to climb.")
-        return execute_each([Sweep(**self.options | asdict(trial)) for trial in trials])
+        self.listener.say(f"Round {self.rounds}: {plural(len(trials), 'ladder')} to climb.")
+        return execute_each(
+            [Sweep(**self.options | asdict(trial)) for trial in trials], self.listener
+        )
 
     def improving(self, pair: Pair) -> bool:
         with Store.open(self.out) as store:

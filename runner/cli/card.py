@@ -45,11 +45,13 @@ def card(
     """
     from runner.cards.card import Budget
     from runner.cards.command import carry_out
+    from runner.cli.progress import Terminal
 
     return carry_out(
         architectures,
         Budget(steps, params, seeds),
         out,
+        Terminal(),
         everything=everything,
         only=capability,
         report=report,

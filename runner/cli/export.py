@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from runner.choices import DEFAULT_FOLDER
+from runner.settings import DEFAULT_FOLDER
 
 
 def export(

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from runner.choices import DEFAULT_FOLDER
+from runner.settings import DEFAULT_FOLDER
 
 
 def generate(

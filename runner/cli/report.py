@@ -6,9 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from runner.choices import DEFAULT_FOLDER
 from runner.cli.options import Formats
 from runner.report import write_report
+from runner.settings import DEFAULT_FOLDER
 
 
 def report(

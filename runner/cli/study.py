@@ -45,11 +45,12 @@ def study(
     report
         Write the figure and report.html.
     """
+    from runner.cli.progress import Terminal, conclude
     from runner.studies.running import Request, conduct, list_runs
 
     overrides = given(computing, seeds=seeds, steps=steps)
     request = Request(name, out or Path("results/studies", name), overrides, file, paper)
     if not dry_run:
-        return conduct(request, report=report, formats=format)
+        return conclude(conduct(request, Terminal(), report=report, formats=format))
     list_runs(request)
     return None

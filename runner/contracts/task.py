@@ -106,7 +106,7 @@ class Task(ABC):
     real_data: bool = False
     """Nothing counts as solved, and the weights that did best on validation are the ones tested."""
     keeps_weights: bool = False
-    """Whether a run stores its weights, for `generate` or `forecast`."""
+    """Whether `generate` or `forecast` may choose this task. Every run stores its weights."""
     scale: float = 1.0
     """One unit of a real target in the user's own units, in which MSE is reported."""
     references: Mapping[str, float] = MappingProxyType({})

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Literal
 
 from runner import plugins, specs
-from runner.choices import DEFAULT_FOLDER
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.records import Record
 from runner.report import wording
 from runner.report.names import matches
 from runner.report.summary import Pair, by_task, score, summarise, validation_merit
+from runner.settings import DEFAULT_FOLDER
+from runner.sources import fingerprint
 from runner.store import Store
-from runner.training import restore
+from runner.training import rebuild
 from runner.training.evaluation import Predictor
 from runner.words import printable
 
@@ -48,7 +49,7 @@ def best_model(
 
         def suits(pair: Pair) -> bool:
             real = pair.facts.metric == "mse"
-            return real == (command == "forecast") and bool(store.weights(_best(pair).key))
+            return real == (command == "forecast") and pair.facts.for_prediction
 
         pairs = [pair for pair in summarise(store.records()) if pair.status == "ok"]
         tasks = {label: group for label, group in by_task(pairs).items() if suits(group[0])}
@@ -66,14 +67,12 @@ def best_model(
             raise InputError(f"{folder} has no trained {architecture}, only {trained}.")
         pair = max(allowed, key=lambda pair: validation_merit(pair.scored))
         run = _best(pair)
-        if changed := store.changed(run):
-            raise InputError(
-                f"{' and '.join(changed)} changed or went missing since training, so the stored "
-                "weights no longer apply. Repeat the run command to train again."
-            )
+        for name, file in store.files().items():
+            if name in run.sources and fingerprint(file.path) != run.sources[name]:
+                raise InputError(f"{file.origin} changed since training. Repeat the run command.")
         loaded = plugins.load_task(run.task, store.files())
         built = plugins.load_architecture(run.architecture, store.files())
-        predictor = restore(built, loaded, store.weights(run.key))
+        predictor = rebuild(built, loaded, store.weights(run.key), run.seed)
     _check_unchanged(run, predictor)
     stateless = predictor.engine.network.stateless
     return Model(loaded, predictor, stateless, pair.label, _notes(pair, run))

@@ -22,9 +22,7 @@ def _run_row(run: Record, selected: bool) -> Row:
         "architecture": run.architecture,
         "seed": run.seed,
         "lr": run.lr,
-        "optimizer": run.optimizer,
-        "clip": run.clip,
-        "truncate": run.truncate,
+        **run.settings.exported(),
         "selected": selected,
         "status": outcome.status,
         "reason": outcome.reason,
@@ -45,7 +43,6 @@ def _run_row(run: Record, selected: bool) -> Row:
         "updates_to_solve": outcome.solved_at,
         "seconds_to_solve": outcome.solved_seconds,
         "initialisation": outcome.initialisation,
-        **_other_settings(run),
         "key": run.key,
     }
 
@@ -58,9 +55,7 @@ def pair_row(pair: Pair) -> Row:
         "task": pair.task,
         "architecture": pair.architecture,
         "lr": None if pair.status == "not_applicable" else pair.lr,
-        "optimizer": run.optimizer,
-        "clip": run.clip,
-        "truncate": run.truncate,
+        **run.settings.exported(),
         "status": pair.status,
         "reason": None if pair.status == "ok" else pair.reason,
         "metric": pair.facts.metric,
@@ -81,18 +76,6 @@ def pair_row(pair: Pair) -> Row:
         "held_out": pair.facts.held_out,
         "parameters": pair.parameters,
         "initialisation": (pair.scored or pair.runs)[0].outcome.initialisation,
-        **_other_settings(run),
-    }
-
-
-def _other_settings(run: Record) -> Row:
-    return {
-        "batch": run.batch,
-        "budget": run.budget,
-        "examples": run.examples,
-        "early_stop": run.early_stop,
-        "engine_choice": run.engine_choice,
-        "device": run.device,
     }
 
 

@@ -11,17 +11,7 @@ from runner.words import printable
 
 def training(run: Record) -> dict[str, object]:
     """The settings, but for rate and seed, in which runs must agree to be pooled."""
-    return {
-        "optimizer": run.optimizer,
-        "clip": run.clip,
-        "truncate": run.truncate,
-        "batch": run.batch,
-        "steps": run.budget,
-        "examples": run.examples,
-        "early_stop": run.early_stop,
-        "engine": run.engine_choice,
-        "device": run.device,
-    }
+    return run.settings.shared()
 
 
 def name_records(runs: Sequence[Record]) -> list[tuple[str, str]]:

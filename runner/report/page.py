@@ -74,7 +74,9 @@ class _Page:
             "name": self.folder.resolve().name,
             "pairs": gallery.pairs,
             "tasks": {label: self._task(pairs) for label, pairs in by_task(gallery.pairs).items()},
-            "documents": [self._document(*each) for each in store.documents().items()],
+            "documents": [
+                self._document(name, each.value) for name, each in store.documents().items()
+            ],
             "provenance": store.provenance(),
             "commands": store.commands(),
             "gallery": gallery,

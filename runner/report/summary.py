@@ -142,7 +142,9 @@ class Pair:
 
 def summarise(records: Iterable[Record]) -> list[Pair]:
     """A pair for each task, architecture and set of training settings, in order of appearance."""
-    groups = grouped(records, lambda run: (run.task, run.architecture, *training(run).values()))
+    groups = grouped(
+        records, lambda run: (run.task, run.architecture, run.method, *training(run).values())
+    )
     names = name_records([runs[0] for runs in groups.values()])
     pairs = [
         Pair(*name, select_rate(runs), tuple(sorted(runs, key=lambda run: (run.lr, run.seed))))

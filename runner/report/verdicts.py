@@ -103,7 +103,9 @@ def _does_not_generalise(evidence: Evidence) -> Verdict | None:
 def _cut(evidence: Evidence) -> Verdict | None:
     run = evidence.pair.scored[0]
     needed = run.facts.horizon
-    if truncate := run.truncate or (run.facts.window and f"carry[window={run.facts.window}]"):
+    if truncate := run.settings.truncate or (
+        run.facts.window and f"carry[window={run.facts.window}]"
+    ):
         window = specs.parse(truncate, unnamed="window").parameters["window"]
         if window <= needed:
             where = f"{truncate} stops it short of the {needed} steps needed"
@@ -131,7 +133,9 @@ def _recent_fall(curves: Curves, floor: float) -> float:
     losses = curves.validation_losses - floor
     if len(losses) < 4 or not np.isfinite(losses).all():
         return 0.0
-    _, _, before, last = (float(np.median(part)) for part in np.array_split(losses, 4))
+    # Validations grow sparser as a run goes on, so the quarters are those of its updates.
+    quarter = np.ceil(4 * curves.validation_steps / curves.validation_steps[-1])
+    before, last = (float(np.median(losses[quarter == number])) for number in (3, 4))
     return 1 - last / before if before > 0 else 0.0
 
 

@@ -73,7 +73,7 @@ def _entries(evidence: Evidence) -> dict[str, Entry]:
     pair, facts, after = evidence.pair, evidence.pair.facts, evidence.flow()
     half_life = None if after is None else flow.half_life(after)
     growth = _median(curves.probes[-1].growth for curves in evidence.curves if curves.probes)
-    clipped = _median(run.outcome.clipped_share for run in pair.scored if run.clip)
+    clipped = _median(run.outcome.clipped_share for run in pair.scored if run.settings.clip)
     return {
         "Median": Entry(wording.median(pair), pair.median),
         "Range": Entry(wording.span(facts, pair.range), min(pair.scores)),

@@ -79,12 +79,15 @@ def solved(pair: Pair) -> str:
 def recipe(run: Record) -> str:
     """How a run trained, but for its rate and budget."""
     parts = [
-        run.optimizer,
-        f"clip {run.clip:g}" if run.clip else "no clipping",
-        f"batch {run.batch}",
+        run.settings.optimizer,
+        f"clip {run.settings.clip:g}" if run.settings.clip else "no clipping",
+        f"batch {run.settings.batch}",
     ]
-    parts += [run.truncate or "", f"{run.examples:,} fixed examples" if run.examples else ""]
-    return ", ".join(filter(None, [*parts, "no early stop" * (not run.early_stop)]))
+    parts += [
+        run.settings.truncate or "",
+        f"{run.settings.examples:,} fixed examples" if run.settings.examples else "",
+    ]
+    return ", ".join(filter(None, [*parts, "no early stop" * (not run.settings.early_stop)]))
 
 
 def yardsticks(facts: TaskFacts) -> str:

@@ -14,9 +14,8 @@ from typing import Any, Self
 
 from runner.contracts.errors import InputError
 from runner.scheduling.pool import Slot
-from runner.scheduling.progress import say
 from runner.scheduling.worker import Reply, Request, Worker
-from runner.sources import Source, shelved
+from runner.sources import Source, in_snapshot
 
 POLL_SECONDS = 0.5
 CONNECT_SECONDS = 10
@@ -28,7 +27,7 @@ _LOST = Reply("died", "Its Dask worker left the cluster")
 class Cluster:
     """A slot for each thread of each Dask worker, as workers come and go."""
 
-    def __init__(self, address: str, sources: Sequence[Source]) -> None:
+    def __init__(self, address: str, sources: Sequence[Source], say: Callable[[str], None]) -> None:
         try:
             from distributed import Client
         except ImportError:
@@ -37,7 +36,7 @@ class Cluster:
             self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
-        self._address = address
+        self._address, self._say = address, say
         self._sources = [source for source in sources if source.copy]
         self._nodes: dict[tuple[str, str], _Node] = {}
         self._polled = -POLL_SECONDS
@@ -77,7 +76,7 @@ class Cluster:
             threads = present[name]["nthreads"]
             self._nodes[name] = _Node(self._client, name[0], threads, self._sources)
         if not workers and not self._waiting:
-            say(f"Waiting for workers to join {self._address}.")
+            self._say(f"Waiting for workers to join {self._address}.")
         self._waiting = not workers
 
 
@@ -91,7 +90,7 @@ class _Node:
     def __init__(self, client: Any, address: str, threads: int, sources: list[Source]) -> None:
         self._client, self._address, self._sources = client, address, sources
         self._lock = threading.Lock()
-        self._depot: Any = None
+        self._snapshot_dir: Any = None
         self.gone = False
         self.slots = [_RemoteSlot(self) for _ in range(threads)]
 
@@ -113,20 +112,20 @@ class _Node:
                     raise InputError(f"The Dask worker {self._address} failed: {error!r}") from None
         raise _LostError
 
-    def depot(self) -> tuple[Any, Path]:
+    def snapshot_dir(self) -> tuple[Any, Path]:
         """The remote folder, as a future that keeps it in being and as a path."""
         with self._lock:
-            if self._depot is None:
-                folder = self.submit(_Depot)
+            if self._snapshot_dir is None:
+                folder = self.submit(_SnapshotDir)
                 for source in self._sources:
                     self._ship(source, folder)
-                self._depot = folder, self.call(getattr, folder, "path")
-        return self._depot  # type: ignore[no-any-return]
+                self._snapshot_dir = folder, self.call(getattr, folder, "path")
+        return self._snapshot_dir  # type: ignore[no-any-return]
 
     def _ship(self, source: Source, folder: Any) -> None:
         with source.path.open("rb") as file:
             for offset in range(0, source.path.stat().st_size + 1, CHUNK_BYTES):
-                self.call(_Depot.write, folder, source, offset, file.read(CHUNK_BYTES))
+                self.call(_SnapshotDir.write, folder, source, offset, file.read(CHUNK_BYTES))
 
 
 class _RemoteSlot(Slot):
@@ -141,8 +140,8 @@ class _RemoteSlot(Slot):
 
     def start(self) -> Reply:
         try:
-            folder, self.depot = self._node.depot()
-            self._worker = self._node.submit(_Depot.worker, folder)
+            folder, self.snapshot_dir = self._node.snapshot_dir()
+            self._worker = self._node.submit(_SnapshotDir.worker, folder)
         except _LostError:
             return _LOST
         return Reply("done", None)
@@ -165,7 +164,7 @@ class _Sealed:
         self.value = value
 
 
-class _Depot:
+class _SnapshotDir:
     """A folder on a Dask worker's machine, removed when Dask drops this object."""
 
     def __init__(self) -> None:
@@ -174,7 +173,7 @@ class _Depot:
 
     def write(self, source: Source, offset: int, chunk: bytes) -> None:
         """Harmless to repeat, since Dask may run a task twice."""
-        path = shelved(source, self.path).path
+        path = in_snapshot(source, self.path).path
         path.parent.mkdir(exist_ok=True)
         with path.open("r+b" if path.exists() else "wb") as file:
             file.seek(offset)

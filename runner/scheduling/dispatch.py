@@ -8,16 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from runner.contracts.errors import InputError
-from runner.records import Outcome
+from runner.method import METHOD
+from runner.records import Checkpoint, Outcome
 from runner.scheduling import jobs
 from runner.scheduling.backlog import Backlog
+from runner.scheduling.continuation import Predecessors
 from runner.scheduling.jobs import Trained
 from runner.scheduling.pool import Slot
-from runner.scheduling.progress import Progress
 from runner.scheduling.runs import Run
 from runner.scheduling.worker import Reply, Request
-from runner.sources import Source
-from runner.store import Entry, Store, Writer
+from runner.store import Store, StoredRun, Writer
 
 ATTEMPTS = 3
 """Deaths, with no new checkpoint between them, after which a run has failed."""
@@ -37,40 +37,57 @@ class _Finished:
 
 
 @dataclass(frozen=True)
-class _Checkpoint:
+class _Saved:
     key: str
-    state: bytes
+    checkpoint: Checkpoint
 
 
-_Event = _Finished | _Checkpoint | BaseException
+_Event = _Finished | _Saved | BaseException
 
 
 class Dispatcher:
-    def __init__(
-        self, runs: Sequence[Run], code: Source, writer: Writer, sweeps: Mapping[str, int]
-    ) -> None:
-        self._writer, self._sweeps = writer, sweeps
+    def __init__(self, runs: Sequence[Run], writer: Writer) -> None:
+        self._writer = writer
+        self._predecessors = Predecessors(writer, runs)
         self._refused = [run for run in runs if run.group.refusal]
-        self._trained = [run for run in runs if not run.group.refusal]
-        self._greeting = Request(jobs.get_ready, (code, {r.group.settings.device for r in runs}))
-        self._backlog = Backlog(self._trained)
+        self._repeated = [run for run in runs if run.key in self._predecessors.final]
+        self.to_train = [
+            run for run in runs if not run.group.refusal and run.key not in self._predecessors.final
+        ]
+        self._greeting = Request(jobs.get_ready, (METHOD, {r.group.settings.device for r in runs}))
+        self._backlog = Backlog(self.to_train)
         self._events: queue.Queue[_Event] = queue.Queue(MOST_UNSTORED)
         self._unstored: list[_Event] = []
         self._resumable = writer.unfinished()
-        self._latest: dict[str, bytes] = {}
+        self._latest: dict[str, Checkpoint] = {}
         self._deaths: Counter[str] = Counter()
         self._slots: set[Slot] = set()
         self._stopped = False
 
-    def complete(self, slots: Callable[[], Sequence[Slot]], progress: Progress) -> None:
-        """Finish every run. `slots` is asked again and again, since a cluster may grow."""
+    def complete(
+        self,
+        sweeps: Mapping[str, int],
+        slots: Callable[[], Sequence[Slot]],
+        advance: Callable[[Run, Outcome], None],
+    ) -> None:
+        """Finish every run. `slots` is asked again and again, since a cluster may grow.
+
+        `sweeps` gives each command's number in the store, and `advance` hears of each trained run.
+        """
+        self._sweeps = sweeps
         for run in self._refused:
             self._unstored.append(
                 _Finished(run, Trained(Outcome("not_applicable", run.group.refusal)))
             )
         self._store()
+        for run in self._repeated:
+            earlier = self._predecessors.final[run.key]
+            trained = Trained(earlier.outcome, self._writer.arrays(earlier.key))
+            self._unstored.append(_Finished(run, trained, self._writer.machine(earlier.key)))
+            if len(self._unstored) == MOST_UNSTORED or run is self._repeated[-1]:
+                self._store()
         try:
-            left = len(self._trained)
+            left = len(self.to_train)
             while left:
                 for slot in set(slots()) - self._slots:
                     self._slots.add(slot)
@@ -81,7 +98,7 @@ class Dispatcher:
                     if isinstance(event, BaseException):
                         raise event
                     if isinstance(event, _Finished):
-                        progress.advance(event.run, event.trained.outcome)
+                        advance(event.run, event.trained.outcome)
                         left -= 1
         except BaseException:
             self._stopped = True
@@ -98,29 +115,28 @@ class Dispatcher:
         """Write all that has come in, in one transaction."""
         for _ in range(self._events.qsize()):
             self._unstored.append(self._events.get())
-        entries, checkpoints = [], dict[str, bytes | None]()
+        finished, checkpoints = [], dict[str, Checkpoint | None]()
         for event in self._unstored:
-            if isinstance(event, _Checkpoint):
-                checkpoints[event.key] = event.state
+            if isinstance(event, _Saved):
+                checkpoints[event.key] = event.checkpoint.after(checkpoints.get(event.key))
             elif isinstance(event, _Finished):
-                entries.append(self._entry(event))
+                finished.append(self._stored_run(event))
                 if not event.resumable:
                     checkpoints[event.run.key] = None
-        if entries or checkpoints:
-            self._writer.add(entries, checkpoints)
+        if finished or checkpoints:
+            self._writer.add(finished, checkpoints)
         stored, self._unstored = self._unstored, []
         return stored
 
-    def _entry(self, finished: _Finished) -> Entry:
+    def _stored_run(self, finished: _Finished) -> StoredRun:
         run, trained = finished.run, finished.trained
-        return Entry(
+        return StoredRun(
             run.record(trained.outcome),
             self._sweeps[run.group.command],
             run.position,
-            run.group.digests,
             finished.machine,
-            trained.curves,
-            trained.weights,
+            trained.arrays,
+            run.lineage,
         )
 
     def _serve(self, slot: Slot) -> None:
@@ -137,7 +153,7 @@ class Dispatcher:
             if slot.gone:
                 self._backlog.give_back(run)
                 return
-            reply = self._attempt(slot, run)
+            reply = self._attempt(slot, run, machine)
             self._settle(run, reply, machine)
             if reply.kind != "done":
                 machine = self._start(slot)
@@ -155,17 +171,18 @@ class Dispatcher:
                 raise InputError(reply.value)
         raise InputError(f"A worker cannot start. {reply.value}")
 
-    def _attempt(self, slot: Slot, run: Run) -> Reply:
+    def _attempt(self, slot: Slot, run: Run, machine: Mapping[str, str]) -> Reply:
         key = run.key
-        if key in self._resumable and key not in self._latest:
+        resume = self._latest.get(key)
+        if not resume and (key in self._resumable or key in self._predecessors.unfinished):
             with Store.open(self._writer.folder) as store:  # a connection serves one thread
-                self._latest[key] = store.checkpoint(key) or b""
-        arguments = (run, self._latest.get(key) or None, slot.depot)
-        reply = slot.exchange(Request(jobs.train, arguments, tells=True))
+                resume = store.checkpoint(key) or self._predecessors.checkpoint(store, key, machine)
+        arguments = (run, resume, slot.snapshot_dir)
+        reply = slot.exchange(Request(jobs.train, arguments, sends_checkpoints=True))
         while reply.kind == "checkpoint":
-            self._latest[key] = reply.value
+            self._latest[key] = reply.value.after(self._latest.get(key))
             del self._deaths[key]
-            self._report(_Checkpoint(key, reply.value))
+            self._report(_Saved(key, reply.value))
             reply = slot.exchange(None)
         return reply
 
@@ -183,7 +200,7 @@ class Dispatcher:
         self._latest.pop(key, None)
 
     def _report(self, event: _Event) -> None:
-        """Once the sweep has stopped, deaths are of our own making, and nobody listens."""
+        """After a stop we kill the workers ourselves, so their exits are not reported."""
         while not self._stopped:
             with suppress(queue.Full):
                 return self._events.put(event, timeout=0.2)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from runner.architecture import Architecture, Options
 from runner.contracts.errors import InputError
 from runner.contracts.task import Reals, Task
+from runner.optimizers import Truncation
 from runner.plugins import Plugin
 from runner.scheduling.machine import WORKER_BYTES, usable_memory
-from runner.scheduling.sweep import Sweep
 from runner.settings import Settings
 
 
@@ -25,12 +25,14 @@ class Footprint:
     examples: int = 0
 
     @staticmethod
-    def of(sweep: Sweep, task: Task, options: Options, weights: int, length: int) -> "Footprint":
+    def of(
+        settings: Settings, task: Task, options: Options, weights: int, length: int
+    ) -> "Footprint":
         inputs = task.inputs.size if isinstance(task.inputs, Reals) else 0
         # An input or an output takes about a quarter of the memory of a hidden unit.
         units = sum(options.widths) * (1 + options.bidirectional)
         units += (inputs + task.outputs.size) // 4
-        return Footprint(weights, units, length, sweep.batch, sweep.examples or 0)
+        return Footprint(weights, units, length, settings.batch, settings.examples or 0)
 
     @property
     def bytes(self) -> int:
@@ -40,7 +42,8 @@ class Footprint:
         return WORKER_BYTES + 32 * self.weights + per_step * self.length
 
     def seconds(self, settings: Settings) -> float:
-        length = min(settings.truncate.window, self.length) if settings.truncate else self.length
+        truncation = Truncation.parse(settings.truncate)
+        length = min(truncation.window, self.length) if truncation else self.length
         operations = 6 * self.weights * length * self.batch
         return 0.05 + (settings.steps or 0) * (5e-5 + operations / 5e10)
 

@@ -7,44 +7,44 @@ from runner.contracts.errors import InputError
 from runner.records import Record
 from runner.scheduling import limits, machine, planning
 from runner.scheduling.dispatch import ATTEMPTS, Dispatcher
+from runner.scheduling.listener import SILENT, Listener
 from runner.scheduling.pool import LocalPool, Slot, local_pool
-from runner.scheduling.progress import Progress, say
 from runner.scheduling.runs import Plan, Run, runs_of
 from runner.scheduling.sweep import Sweep
 from runner.scheduling.variants import count_runs
 from runner.scheduling.worker import Request
-from runner.store import Store, Writer
+from runner.store import Store, Writer, trust
 from runner.words import plural
 
 EARLY_WORKERS = 4
 """How many workers start before it is known that there is work for them."""
 
 
-def execute(sweep: Sweep) -> list[Record]:
+def execute(sweep: Sweep, listener: Listener = SILENT) -> list[Record]:
     """Train what the sweep lacks, and return its records."""
-    return execute_each([sweep])[0]
+    return execute_each([sweep], listener)[0]
 
 
-def execute_each(sweeps: Sequence[Sweep]) -> list[list[Record]]:
+def execute_each(sweeps: Sequence[Sweep], listener: Listener = SILENT) -> list[list[Record]]:
     """As `execute`, behind one progress bar. A run that two sweeps share is trained once."""
     first = sweeps[0]
     if len({(sweep.out.resolve(), sweep.scheduler) for sweep in sweeps}) > 1:
         raise InputError("Sweeps that run together need the same out and the same scheduler.")
     size = _size(sweeps)
     with local_pool() as pool:
-        plan = _plan(sweeps, pool, 1 if first.scheduler else min(_cores(first), size))
+        plan = _plan(sweeps, pool, listener, 1 if first.scheduler else min(_cores(first), size))
         with Writer.exclusive(first.out) as writer:
             finished = writer.finished()
             missing = [run for run in runs_of(plan.groups) if run.key not in finished]
-            _train(missing, plan, first, pool, writer)
+            _train(missing, plan, first, pool, writer, listener)
             return [writer.lookup(run.key for run in runs_of(each)) for each in plan.sweeps]
 
 
-def preview(sweep: Sweep) -> list[tuple[Run, bool]]:
+def preview(sweep: Sweep, listener: Listener = SILENT) -> list[tuple[Run, bool]]:
     """A sweep's runs, and whether each is stored. Writes nothing."""
     _size([sweep])
     with local_pool() as pool:
-        plan = _plan([sweep], pool)
+        plan = _plan([sweep], pool, listener)
     finished = set()
     if store := Store.find(sweep.out):
         with store:
@@ -58,7 +58,7 @@ def _size(sweeps: Sequence[Sweep]) -> int:
     return size
 
 
-def _plan(sweeps: Sequence[Sweep], pool: LocalPool, workers: int = 1) -> Plan:
+def _plan(sweeps: Sequence[Sweep], pool: LocalPool, listener: Listener, workers: int = 1) -> Plan:
     """Plan in one worker, while the others start if there is likely to be work for them."""
     stored, known = {}, []
     if store := Store.find(sweeps[0].out):
@@ -67,7 +67,7 @@ def _plan(sweeps: Sequence[Sweep], pool: LocalPool, workers: int = 1) -> Plan:
     if any(sweep.command() not in known for sweep in sweeps):
         pool.warm(min(workers, EARLY_WORKERS))
     (slot,) = pool.slots(1)
-    request = Request(planning.plan, (sweeps, stored, pool.code, pool.depot))
+    request = Request(planning.plan, (sweeps, stored, pool.snapshot_dir))
     with slot.reserved:
         for _ in range(ATTEMPTS):
             slot.start()
@@ -79,29 +79,32 @@ def _plan(sweeps: Sequence[Sweep], pool: LocalPool, workers: int = 1) -> Plan:
         raise InputError(f"A plug-in failed its trial, before any training. {reply.value}".strip())
     plan: Plan = reply.value
     for note in plan.notes:
-        say(note)
+        listener.say(note)
     return plan
 
 
-def _train(runs: list[Run], plan: Plan, sweep: Sweep, pool: LocalPool, writer: Writer) -> None:
-    real = [run for run in runs if not run.group.refusal]
+def _train(
+    runs: list[Run], plan: Plan, sweep: Sweep, pool: LocalPool, writer: Writer, listener: Listener
+) -> None:
     with ExitStack() as stack:
         slots: Callable[[], Sequence[Slot]]
-        if real and sweep.scheduler:
+        dispatcher = Dispatcher(runs, writer)
+        if dispatcher.to_train and sweep.scheduler:
             from runner.scheduling.cluster import Cluster
 
-            slots = stack.enter_context(Cluster(sweep.scheduler, plan.sources)).slots
+            slots = stack.enter_context(Cluster(sweep.scheduler, plan.sources, listener.say)).slots
         else:
-            slots = pool.slots(_workers(real, sweep)).copy
+            slots = pool.slots(_workers(dispatcher.to_train, sweep, listener)).copy
         current = writer.current()
+        trust.remember(plan.sources)
         numbers = writer.begin((group.command for group in plan.groups), plan.sources)
         if outdated := len(current - writer.current()):
-            say(
-                f"Outdated: {plural(outdated, 'stored run')}, from another version of a plug-in, a "
-                "data file or recurbench. They are kept, and left out of reports."
+            listener.say(
+                f"Outdated: {plural(outdated, 'stored run')}, from an earlier version of a plug-in "
+                "or a data file. They are kept; `export` and `report` show them with --outdated."
             )
-        progress = stack.enter_context(Progress(real))
-        Dispatcher(runs, pool.code, writer, numbers).complete(slots, progress)
+        advance = stack.enter_context(listener.training(dispatcher.to_train))
+        dispatcher.complete(numbers, slots, advance)
 
 
 def _cores(sweep: Sweep) -> int:
@@ -109,12 +112,14 @@ def _cores(sweep: Sweep) -> int:
     return min(sweep.workers or cores, cores)
 
 
-def _workers(runs: list[Run], sweep: Sweep) -> int:
+def _workers(runs: list[Run], sweep: Sweep, listener: Listener) -> int:
     if not runs:
         return 0
     cores = _cores(sweep)
     each = max(run.group.memory for run in runs)
     count = min(cores, machine.fitting_workers(each, min(cores, EARLY_WORKERS)))
     if count < min(sweep.workers or cores, len(runs)):
-        say(f"Workers: {count}, as many as fit the {'memory' if count < cores else 'cores'}.")
+        listener.say(
+            f"Workers: {count}, as many as fit the {'memory' if count < cores else 'cores'}."
+        )
     return min(count, len(runs))

@@ -10,60 +10,67 @@ from pathlib import Path
 from runner import plugins, specs
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
+from runner.method import METHOD
 from runner.plugins.faults import users_traceback
-from runner.records import Outcome
-from runner.scheduling import machine, method
+from runner.records import Checkpoint, Outcome
+from runner.scheduling import machine
 from runner.scheduling.runs import Run
 from runner.scheduling.serving import time_limit
-from runner.sources import Files, Source, shelved
-from runner.store import Entry
+from runner.sources import Files, in_snapshot
+from runner.store import Arrays, pack_result
 
 MOST_TASKS = 8
 
 _tasks: dict[tuple[str, ...], Task] = {}
-_LOADED = method.training_method()
 
 
 @dataclass(frozen=True)
 class Trained:
     outcome: Outcome
-    curves: bytes | None = None
-    weights: bytes | None = None
+    arrays: Arrays = Arrays()  # noqa: RUF009 (it is frozen)
 
 
-def follow(folder: Path, path: list[str]) -> None:
+def sync_paths(folder: Path, path: list[str]) -> None:
     """Find files and modules where the coordinator does."""
     os.chdir(folder)
     sys.path[:] = path
 
 
-def get_ready(code: Source, devices: set[str]) -> dict[str, str]:
+def get_ready(method: int, devices: set[str]) -> dict[str, str]:
     """Load all that training needs, and describe this machine."""
     import runner.training  # noqa: F401
 
     if not gc.get_freeze_count():
         gc.freeze()  # or else every full collection goes through all of torch's objects
-    if code.digest != _LOADED.digest:
+    if method != METHOD:
         raise InputError(
-            f"A worker's recurbench ({_LOADED.origin}) differs from the one that planned the "
-            "sweep. Install one version everywhere, then give the same command again."
+            f"A worker's recurbench trains by method {METHOD}, and this sweep by method {method}. "
+            "Install one version everywhere, then give the same command again."
         )
     for device in devices:
         machine.require_device(device)
     return machine.description()
 
 
-def train(run: Run, resume: bytes | None, depot: Path, *, tell: Callable[[bytes], None]) -> Trained:
+def train(
+    run: Run,
+    resume: Checkpoint | None,
+    snapshot_dir: Path,
+    *,
+    send_checkpoint: Callable[[Checkpoint], None],
+) -> Trained:
     from runner import training
 
     group = run.group
-    files = Files({source.name: shelved(source, depot) for source in group.sources})
+    files = Files({source.name: in_snapshot(source, snapshot_dir) for source in group.sources})
     try:
         task = cached_task(plugins.resolve("tasks", specs.parse(group.task), files))
         plugin = plugins.resolve("architectures", specs.parse(group.architecture), files)
         with time_limit(group.timeout):
-            result = training.train(task, plugin.architecture(), run.settings, resume, tell)
-        return Trained(result.outcome, *Entry.arrays(result))
+            result = training.train(
+                task, plugin.architecture(), run.settings, resume, send_checkpoint
+            )
+        return Trained(result.outcome, pack_result(result))
     except BaseException as error:  # even sys.exit() in a plug-in costs only its run
         return Trained(Outcome("failed", users_traceback(error)))
 

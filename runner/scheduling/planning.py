@@ -14,18 +14,20 @@ from runner import plugins
 from runner.architecture import Architecture
 from runner.contracts.errors import InputError
 from runner.contracts.task import Stream, Task
+from runner.optimizers import Optimizer
 from runner.plugins import Plugin
 from runner.plugins.faults import blaming
 from runner.records import TaskFacts
 from runner.scheduling import limits, machine
 from runner.scheduling.estimates import Footprint, data_bytes, outline_size, require_memory
 from runner.scheduling.jobs import cached_task
+from runner.scheduling.naming import Naming
 from runner.scheduling.runs import Group, Plan
 from runner.scheduling.serving import time_limit
 from runner.scheduling.sweep import Sweep
-from runner.scheduling.variants import Variant, expanded, variants
-from runner.settings import Settings
-from runner.sources import Naming, Source
+from runner.scheduling.variants import expanded, rates, variants
+from runner.settings import MOST_UPDATES, Settings
+from runner.sources import Source
 from runner.specs import Spec
 
 SIZE_TOLERANCE = 0.1
@@ -36,13 +38,13 @@ GRACE_SECONDS = 10
 """How much longer than `--timeout` a plug-in's trial may take."""
 
 
-def plan(sweeps: Sequence[Sweep], stored: Mapping[str, Source], code: Source, depot: Path) -> Plan:
-    files = Naming(stored, depot)
+def plan(sweeps: Sequence[Sweep], stored: Mapping[str, Source], snapshot_dir: Path) -> Plan:
+    files = Naming(stored, snapshot_dir)
     notes: list[str] = []
     groups = []
     for sweep in sweeps:
         files.fallback = sweep.folder
-        groups.append(tuple(_Planner(sweep, files, code, notes).groups()))
+        groups.append(tuple(_Planner(sweep, files, notes).groups()))
     return Plan(tuple(groups), tuple(dict.fromkeys(notes)))
 
 
@@ -57,8 +59,8 @@ class _Tried:
 
 
 class _Planner:
-    def __init__(self, sweep: Sweep, files: Naming, code: Source, notes: list[str]) -> None:
-        self.sweep, self.files, self.code, self.notes = sweep, files, code, notes
+    def __init__(self, sweep: Sweep, files: Naming, notes: list[str]) -> None:
+        self.sweep, self.files, self.notes = sweep, files, notes
         self.command = sweep.command()
         self.patience = sweep.timeout and sweep.timeout + GRACE_SECONDS
 
@@ -70,12 +72,12 @@ class _Planner:
             self._screen(plugin, specs)
         architectures = [plugins.resolve("architectures", spec, self.files) for spec in specs]
         settings = variants(sweep)
-        for variant in settings:
-            _try_optimizer(variant.settings)
-        if not sweep.scheduler:
-            machine.require_device(sweep.device)
+        for each in settings:
+            _try_optimizer(each)
+            if not sweep.scheduler:
+                machine.require_device(each.device)
         for tried in map(self._try_task, tasks):
-            budgeted = [_budgeted(variant, tried) for variant in settings]
+            budgeted = [_budgeted(each, sweep.epochs, tried) for each in settings]
             for plugin in architectures:
                 yield from self._pair(tried, plugin, budgeted)
 
@@ -92,7 +94,7 @@ class _Planner:
             least = sum(width * width for width in widths) + (options.embedding or 0) * widths[0]
             if not self.sweep.scheduler:
                 footprint = Footprint.of(
-                    self.sweep, task, options, self.sweep.params or least, length
+                    self.sweep.settings[0], task, options, self.sweep.params or least, length
                 )
                 require_memory(f"{plugin.spec} × {spec}", footprint)
 
@@ -111,7 +113,7 @@ class _Planner:
         self.notes += facts.notes
         return _Tried(plugin, task, facts, len(batch.scored))
 
-    def _pair(self, tried: _Tried, plugin: Plugin, settings: list[Variant]) -> Iterator[Group]:
+    def _pair(self, tried: _Tried, plugin: Plugin, settings: list[Settings]) -> Iterator[Group]:
         from runner import network
         from runner.training.engines import choose
 
@@ -124,31 +126,29 @@ class _Planner:
                 plugin = self._sized(tried, plugin, self.sweep.params)
             architecture = plugin.architecture()
             refusals = [
-                network.not_applicable(architecture, task, truncated=bool(variant.truncate))
-                for variant in settings
+                network.not_applicable(architecture, task, truncated=bool(each.truncate))
+                for each in settings
             ]
             size = 0
             if not all(refusals):
                 built = network.build(architecture, task)
                 size = built.size
-                if self.sweep.engine == "compiled":
-                    choose(built, settings[refusals.index(None)].settings)
-            footprint = Footprint.of(self.sweep, task, architecture.options, size, tried.length)
+                if settings[0].engine == "compiled":
+                    choose(built, settings[refusals.index(None)])
+            footprint = Footprint.of(settings[0], task, architecture.options, size, tried.length)
             if not self.sweep.scheduler:
                 require_memory(pair, footprint)
-        for variant, refusal in zip(settings, refusals, strict=True):
+        for each, refusal in zip(settings, refusals, strict=True):
             yield Group(
                 task=str(tried.plugin.spec),
                 architecture=str(plugin.spec),
-                optimizer=variant.optimizer,
-                truncate=variant.truncate,
-                settings=variant.settings,
-                rates=variant.rates,
+                settings=each,
+                rates=rates(self.sweep, each),
                 seeds=self.sweep.seeds,
-                sources=(self.code, *tried.plugin.sources, *plugin.sources),
+                sources=(*tried.plugin.sources, *plugin.sources),
                 facts=tried.facts,
                 refusal=refusal,
-                cost=footprint.seconds(variant.settings),
+                cost=footprint.seconds(each),
                 memory=footprint.bytes + data_bytes(tried.plugin),
                 command=self.command,
                 timeout=self.sweep.timeout,
@@ -184,21 +184,21 @@ class _Planner:
         return plugins.resolve("architectures", spec, self.files.by_name())
 
 
-def _budgeted(variant: Variant, tried: _Tried) -> Variant:
+def _budgeted(settings: Settings, epochs: int | None, tried: _Tried) -> Settings:
     from runner import training
 
     with blaming(tried.plugin.spec):
-        limits.require("The number of epochs", variant.settings.epochs or 0, limits.MOST_STEPS)
-        steps = training.budget(tried.task, variant.settings)
-        limits.require("The number of updates", steps, limits.MOST_STEPS)
-    return replace(variant, settings=replace(variant.settings, steps=int(steps), epochs=None))
+        steps = training.budget(tried.task, settings, epochs)
+        limits.require("The number of updates", steps, MOST_UPDATES)
+    return replace(settings, steps=int(steps))
 
 
 def _try_optimizer(settings: Settings) -> None:
-    if settings.optimizer.arguments:
+    optimizer = Optimizer.parse(settings.optimizer)
+    if optimizer.arguments:
         import torch
 
         from runner.training.updates import TorchRule
 
-        with blaming(settings.optimizer.name):
+        with blaming(optimizer.name):
             TorchRule(torch.zeros(1), torch.zeros(1), settings).step()

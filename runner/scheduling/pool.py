@@ -11,15 +11,13 @@ from pathlib import Path
 
 from runner.contracts.errors import InputError
 from runner.scheduling import jobs
-from runner.scheduling.method import training_method
 from runner.scheduling.worker import Reply, Request, Worker
-from runner.sources import Source
 
 
 class Slot(ABC):
     """Room for one run at a time, in a worker that is replaced when it dies."""
 
-    depot: Path
+    snapshot_dir: Path
     """The folder, on the worker's machine, that has the copies of plug-ins and data."""
 
     def __init__(self) -> None:
@@ -44,9 +42,9 @@ class Slot(ABC):
 
 
 class LocalSlot(Slot):
-    def __init__(self, depot: Path, preload: str = "") -> None:
+    def __init__(self, snapshot_dir: Path, preload: str = "") -> None:
         super().__init__()
-        self.depot, self._worker = depot, Worker(depot, preload)
+        self.snapshot_dir, self._worker = snapshot_dir, Worker(snapshot_dir, preload)
         self._lock, self._closed = threading.Lock(), False
 
     @property
@@ -56,8 +54,8 @@ class LocalSlot(Slot):
     def start(self) -> Reply:
         with self._lock:
             if not self._worker.alive and not self.gone:
-                self._worker = Worker(self.depot)
-        return self.exchange(Request(jobs.follow, (Path.cwd(), sys.path)))
+                self._worker = Worker(self.snapshot_dir)
+        return self.exchange(Request(jobs.sync_paths, (Path.cwd(), sys.path)))
 
     def exchange(self, request: Request | None) -> Reply:
         return self._worker.exchange(request)
@@ -69,23 +67,22 @@ class LocalSlot(Slot):
 
 
 class LocalPool:
-    def __init__(self, code: Source) -> None:
-        self.code = code
+    def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="recurbench-", ignore_cleanup_errors=True)
-        self.depot = Path(self._folder.name)
+        self.snapshot_dir = Path(self._folder.name)
         self._slots: list[LocalSlot] = []
 
     def slots(self, count: int) -> list[LocalSlot]:
         self._slots = [slot for slot in self._slots if not slot.gone]
         while len(self._slots) < count:
-            self._slots.append(LocalSlot(self.depot))
+            self._slots.append(LocalSlot(self.snapshot_dir))
         return self._slots[:count]
 
     def warm(self, count: int) -> None:
         """Have workers load torch while the first of them plans."""
         self.slots(1)
         while len(self._slots) < count:
-            self._slots.append(LocalSlot(self.depot, preload="runner.training"))
+            self._slots.append(LocalSlot(self.snapshot_dir, preload="runner.training"))
 
     def close(self) -> None:
         for slot in self._slots:
@@ -98,12 +95,11 @@ _idle: list[LocalPool] = []
 
 @contextmanager
 def local_pool() -> Iterator[LocalPool]:
-    """The last sweep's workers, unless recurbench's own code has changed since they started."""
-    code = training_method()
-    pool = _idle.pop() if _idle else LocalPool(code)
-    if pool.code != code or not pool.depot.is_dir():
+    """The last sweep's workers if they are still there, and otherwise new ones."""
+    pool = _idle.pop() if _idle else LocalPool()
+    if not pool.snapshot_dir.is_dir():
         pool.close()
-        pool = LocalPool(code)
+        pool = LocalPool()
     try:
         yield pool
     except InputError:

@@ -1,10 +1,12 @@
 """A sweep's runs, each with the key that it is stored under."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from runner.method import METHOD
 from runner.records import Outcome, Record, TaskFacts
 from runner.settings import Settings
 from runner.sources import Source
@@ -16,8 +18,6 @@ class Group:
 
     task: str
     architecture: str
-    optimizer: str
-    truncate: str | None
     settings: Settings
     """With the budget as `steps`, however it was asked for."""
     rates: tuple[float, ...]
@@ -38,11 +38,14 @@ class Group:
         return {source.name: source.digest for source in self.sources}
 
     @cached_property
-    def identity(self) -> str:
-        s = self.settings
-        specs = (self.task, self.architecture, self.optimizer, self.truncate)
-        training = (s.clip, s.batch, s.steps, s.examples, s.early_stop, s.engine, s.device)
-        return repr((*specs, *training, *self.digests.values()))
+    def lineage(self) -> str:
+        """All that decides its results but the budget, as text.
+
+        Settings at their defaults are left out, so that adding a setting changes no key.
+        """
+        settings = replace(self.settings, steps=None).changed()
+        parts = [METHOD, self.task, self.architecture, settings, self.digests]
+        return json.dumps(parts, sort_keys=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,42 +58,41 @@ class Run:
 
     @property
     def key(self) -> str:
-        text = f"{self.group.identity} {self.lr!r} {self.seed}"
-        return hashlib.sha256(text.encode()).hexdigest()[:32]
+        return _hash(self.group.lineage, self.lr, self.seed, self.group.settings.steps)
+
+    @property
+    def lineage(self) -> str:
+        """What it has in common with the runs that differ from it in their budget alone."""
+        return _hash(self.group.lineage, self.lr, self.seed)
 
     @property
     def settings(self) -> Settings:
         return replace(self.group.settings, lr=self.lr, seed=self.seed)
 
     def record(self, outcome: Outcome) -> Record:
-        group, settings = self.group, self.group.settings
+        group = self.group
         return Record(
             key=self.key,
             task=group.task,
             architecture=group.architecture,
-            seed=self.seed,
-            lr=self.lr,
-            optimizer=group.optimizer,
-            clip=settings.clip,
-            truncate=group.truncate,
-            batch=settings.batch,
-            budget=settings.steps or 0,
-            examples=settings.examples,
-            early_stop=settings.early_stop,
-            engine_choice=settings.engine,
-            device=settings.device,
+            settings=self.settings,
             facts=group.facts,
             outcome=outcome,
+            sources=group.digests,
             params=group.params,
         )
 
     def __str__(self) -> str:
-        group = self.group
-        truncation = f" truncate={group.truncate}" if group.truncate else ""
+        group, settings = self.group, self.group.settings
+        truncation = f" truncate={settings.truncate}" if settings.truncate else ""
         return (
-            f"{group.task} × {group.architecture} {group.optimizer} clip={group.settings.clip:g}"
+            f"{group.task} × {group.architecture} {settings.optimizer} clip={settings.clip:g}"
             f"{truncation} lr={self.lr:g} seed={self.seed}"
         )
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(" ".join(map(str, parts)).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -109,10 +111,10 @@ class Plan:
 
 def runs_of(groups: Iterable[Group]) -> Iterator[Run]:
     """Each run once, though several specs or sweeps may ask for it."""
-    seen: dict[str, dict[float, int]] = {}
+    seen: dict[tuple[str, int | None], dict[float, int]] = {}
     position = 0
     for group in groups:
-        seeds = seen.setdefault(group.identity, {})
+        seeds = seen.setdefault((group.lineage, group.settings.steps), {})
         for lr in group.rates:
             for seed in range(seeds.get(lr, 0), group.seeds):
                 seeds[lr], position = seed + 1, position + 1

@@ -1,4 +1,4 @@
-"""The far end of a worker: the loop that its process runs."""
+"""The loop that a worker's own process runs."""
 
 import faulthandler
 import importlib
@@ -15,11 +15,11 @@ from contextlib import contextmanager
 from runner.contracts.errors import InputError
 from runner.scheduling.worker import Reply, Request, kill_descendants, send
 
-_last_words = 2
+_crash_log = 2
 """In a worker: the file descriptor that gets its stack when it crashes or runs out of time."""
 
 
-def serve(log: str, depot: str, preload: str) -> None:
+def serve(log: str, snapshot_dir: str, preload: str) -> None:
     """Answer requests. A plug-in's prints go to standard error, and its input is empty."""
     source, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -29,7 +29,7 @@ def serve(log: str, depot: str, preload: str) -> None:
 
     def leave() -> None:
         kill_descendants(os.getpid())
-        shutil.rmtree(depot, ignore_errors=True)
+        shutil.rmtree(snapshot_dir, ignore_errors=True)
         os._exit(1)
 
     def listen() -> None:
@@ -49,15 +49,15 @@ def serve(log: str, depot: str, preload: str) -> None:
         except OSError:
             leave()
 
-    global _last_words
-    _last_words = os.open(log, os.O_WRONLY | os.O_CREAT)
-    faulthandler.enable(_last_words)
+    global _crash_log
+    _crash_log = os.open(log, os.O_WRONLY | os.O_CREAT)
+    faulthandler.enable(_crash_log)
     threading.Thread(target=listen, daemon=True).start()
     try:
         if preload:
             importlib.import_module(preload)
         while True:
-            answer(_carry_out(requests.get(), answer))
+            answer(_call(requests.get(), answer))
     finally:  # a fault of ours: the thread that listens would block an orderly exit
         traceback.print_exc()
         os._exit(1)
@@ -67,15 +67,17 @@ def serve(log: str, depot: str, preload: str) -> None:
 def time_limit(seconds: float | None) -> Iterator[None]:
     """In a worker: end it if the block takes longer. The timer needs no GIL, so it always fires."""
     if seconds:
-        faulthandler.dump_traceback_later(seconds, file=_last_words, exit=True)
+        faulthandler.dump_traceback_later(seconds, file=_crash_log, exit=True)
     try:
         yield
     finally:
         faulthandler.cancel_dump_traceback_later()
 
 
-def _carry_out(request: Request, answer: Callable[[Reply], None]) -> Reply:
-    extra = {"tell": lambda state: answer(Reply("checkpoint", state))} if request.tells else {}
+def _call(request: Request, answer: Callable[[Reply], None]) -> Reply:
+    extra = {}
+    if request.sends_checkpoints:
+        extra["send_checkpoint"] = lambda checkpoint: answer(Reply("checkpoint", checkpoint))
     try:
         return Reply("done", request.function(*request.arguments, **extra))
     except InputError as error:

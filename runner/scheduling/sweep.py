@@ -1,96 +1,42 @@
-"""What a user asks for: the options of `run`, from flags, a sweep file or Python."""
+"""What a user asks for: the options of `run`, checked, from flags, a sweep file or Python."""
 
+import itertools
 import re
 import shlex
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Self
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-    ValidationError,
-)
+from annotated_types import MinLen
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from runner.choices import DEFAULT_FOLDER, EngineChoice
 from runner.contracts.errors import InputError
 from runner.plugins.faults import unknown
-from runner.scheduling import limits
+from runner.settings import OPTIONS, SETTINGS, Option, Settings, SweepOptions
 from runner.specs import Spec
 
-_T = TypeVar("_T")
-_SYNONYMS = {
-    **dict.fromkeys(["t", "task"], "tasks"),
-    **dict.fromkeys(["a", "architecture"], "architectures"),
-}
-_FLAGS = {"tasks": "-t", "architectures": "-a"}
-_ELSEWHERE = {"workers", "scheduler", "timeout", "out", "folder"}
-"""Options with no effect on a result."""
+_NAMES = {flag.lstrip("-"): option.name for option in OPTIONS.values() for flag in option.flags}
 
 
-def _several(value: Any) -> Any:
-    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+class Sweep(SweepOptions):
+    """Tasks × architectures × training settings × rates × seeds. See runner/settings.py."""
 
-
-def _text(value: Any) -> Any:
-    if isinstance(value, type):
-        raise ValueError(f"should name a file that workers can load: FILE.py:{value.__name__}")
-    return "none" if value is None else str(value) if isinstance(value, Path | Spec) else value
-
-
-Several: TypeAlias = Annotated[tuple[_T, ...], BeforeValidator(_several)]
-Text: TypeAlias = Annotated[str, BeforeValidator(_text)]
-
-
-class Sweep(BaseModel):
-    """Tasks × architectures × training settings × rates × seeds."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    tasks: Several[Text] = Field(("chef", "reversal", "recall[delay=[10,50]]"), min_length=1)
-    architectures: Several[Text] = Field(
-        ("elman", "jordan", "rnn", "lstm", "gru", "birnn"), min_length=1
-    )
-    lr: Several[PositiveFloat] = ()
-    """Empty for each optimizer's default rates."""
-    seeds: PositiveInt = 5
-    steps: PositiveInt | None = Field(None, le=limits.MOST_STEPS)
-    batch: PositiveInt = Field(32, le=limits.MOST_BATCH)
-    examples: PositiveInt | None = None
-    epochs: PositiveInt | None = None
-    early_stop: bool = True
-    optimizer: Several[Text] = Field(("adam",), min_length=1)
-    clip: Several[NonNegativeFloat] = Field((1.0,), min_length=1)
-    truncate: Several[Text] = Field(("none",), min_length=1)
-    params: PositiveInt | None = None
-    engine: EngineChoice = "auto"
-    device: str = "cpu"
-    workers: PositiveInt | None = None
-    scheduler: str | None = None
-    timeout: PositiveFloat | None = Field(None, le=limits.MOST_SECONDS)
-    out: Path = DEFAULT_FOLDER
-    folder: Path | None = None
+    given: Mapping[str, Any]
+    """The options that were set, by name."""
+    folder: Path | None
     """Where to look for the files in specs that the working folder does not have."""
 
-    def __init__(self, **options: Any) -> None:
-        fields = type(self).model_fields
-        options = _renamed(options)
-        for name in options.keys() - fields:
-            raise unknown("There is no option", name, fields)
-        try:
-            super().__init__(**{name: v for name, v in options.items() if v is not None})
-        except ValidationError as error:
-            problem = error.errors()[0]
-            reason = re.sub(
-                r"^\w+ (?=should)|^Value error, | after validation, not 0", "", problem["msg"]
-            )
-            raise InputError(f"{problem['loc'][0]} {reason}; got {problem['input']!r}.") from None
+    def __init__(self, folder: Path | None = None, **options: Any) -> None:
+        given = {}
+        for name, value in _by_name(options).items():
+            if name not in OPTIONS:
+                raise unknown("There is no option", name, OPTIONS)
+            if value is not None:
+                given[name] = _checked(OPTIONS[name], value)
+        super().__init__(**{name: v for name, v in given.items() if name not in SETTINGS})
+        self.given, self.folder = given, folder and Path(folder)
 
     @classmethod
     def from_file(cls, path: Path | str, **overrides: Any) -> Self:
@@ -100,29 +46,70 @@ class Sweep(BaseModel):
             raise InputError(f"Cannot read the sweep file {path}: {error.strerror}.") from None
         except ValueError as error:
             raise InputError(f"{path} is not a TOML file: {error}.") from None
-        return cls(**{"folder": Path(path).parent} | _renamed(options) | _renamed(overrides))
+        return cls(**{"folder": Path(path).parent} | _by_name(options) | _by_name(overrides))
+
+    @property
+    def settings(self) -> list[Settings]:
+        """Every combination of the settings that were given. Their specs may still hold grids."""
+        values = {name: _several(self.given[name]) for name in SETTINGS if name in self.given}
+        combinations = itertools.product(*values.values())
+        return [Settings(**dict(zip(values, each, strict=True))) for each in combinations]
 
     def command(self) -> str:
         """The command line that gives the same results."""
         words = ["recurbench", "run"]
-        for name, field in Sweep.model_fields.items():
-            value = getattr(self, name)
-            if name in _ELSEWHERE or (value == field.default and name not in _FLAGS):
+        for name, option in OPTIONS.items():
+            values = _several(self.given.get(name, option.default))
+            is_default = values == _several(option.default)
+            if not option.in_command or (is_default and not option.flags):
                 continue
-            if value is False:
-                words.append(f"--no-{name.replace('_', '-')}")
-                continue
-            for item in _several(value):
-                words += [_FLAGS.get(name, f"--{name}"), str(item)]
+            flag = name.replace("_", "-")
+            for value in values:
+                if isinstance(value, bool):
+                    words.append(f"--{flag}" if value else f"--no-{flag}")
+                else:
+                    text = "none" if value is None else str(value)
+                    words += [option.flags[-1] if option.flags else f"--{flag}", text]
         return shlex.join(words)
 
 
-def _renamed(options: dict[str, Any]) -> dict[str, Any]:
-    """Options under their fields' names, however a flag spells them."""
+def _by_name(options: dict[str, Any]) -> dict[str, Any]:
+    """Options under their declared names, however a flag spells them."""
     renamed = {}
     for name, value in options.items():
         name = name.replace("-", "_")
         if name.startswith("no_") and isinstance(value, bool):
             name, value = name.removeprefix("no_"), not value
-        renamed[_SYNONYMS.get(name, name)] = value
+        renamed[_NAMES.get(name, name)] = value
     return renamed
+
+
+def _checked(option: Option, value: Any) -> Any:
+    """The value as its declared type; for a repeatable option, a tuple of them."""
+    if option.repeatable:
+        value = tuple(map(_spec_text, _several(value)))
+    try:
+        return _adapter(option.name).validate_python(value)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        reason = re.sub(r"^\w+ (?=should)| after validation, not 0", "", problem["msg"])
+        raise InputError(f"{option.name} {reason}; got {problem['input']!r}.") from None
+
+
+@cache
+def _adapter(name: str) -> TypeAdapter[Any]:
+    option = OPTIONS[name]
+    annotation = option.type
+    if option.crossed:
+        annotation = Annotated[tuple[annotation, ...], MinLen(1)]  # type: ignore[valid-type]
+    return TypeAdapter(annotation, config=ConfigDict(allow_inf_nan=False))
+
+
+def _several(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+
+
+def _spec_text(value: Any) -> Any:
+    if isinstance(value, type):
+        raise InputError(f"Name a file that workers can load, as in FILE.py:{value.__name__}.")
+    return str(value) if isinstance(value, Path | Spec) else value

@@ -1,74 +1,68 @@
 """The specs of `--optimizer` and `--truncate`, and the settings that a sweep crosses."""
 
 import itertools
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, get_args
 
 from runner import specs
+from runner.optimizers import DEFAULT_RATES, Optimizer, Truncation
 from runner.plugins.faults import unknown
 from runner.plugins.parameters import declared, validated
+from runner.scheduling import limits
 from runner.scheduling.sweep import Sweep
-from runner.settings import DEFAULT_RATES, Optimizer, Settings, Truncation
+from runner.settings import Settings
 from runner.specs import Spec
 
 _STYLES = get_args(declared(Truncation)["style"].annotation)
 
 
-@dataclass(frozen=True)
-class Variant:
-    """One row's training settings, with their resolved specs."""
-
-    optimizer: str
-    truncate: str | None
-    settings: Settings
-    rates: tuple[float, ...]
-
-
 def count_runs(sweep: Sweep) -> int:
     """The size of a sweep's grid, without loading anything."""
-    defaults = {str(name): len(rates) for name, rates in DEFAULT_RATES.items()}
-    rates = sum(len(sweep.lr) or defaults.get(s.name.lower(), 1) for s in expanded(sweep.optimizer))
-    count = rates * len(sweep.clip) * sweep.seeds
-    for texts in (sweep.tasks, sweep.architectures):
-        count *= sum(1 for _ in expanded(texts))
-    return count * sum(1 for _ in expanded(sweep.truncate, "window"))
+    pairs = math.prod(len([*expanded(texts)]) for texts in (sweep.tasks, sweep.architectures))
+    return pairs * sweep.seeds * sum(len(rates(sweep, each)) for each in _expanded_settings(sweep))
 
 
-def expanded(texts: tuple[str, ...], unnamed: str | None = None) -> Iterator[Spec]:
+def expanded(texts: tuple[str, ...]) -> Iterator[Spec]:
     for text in texts:
-        yield from specs.expand(text, unnamed)
+        yield from specs.expand(text)
 
 
-def variants(sweep: Sweep) -> list[Variant]:
-    optimizers = dict(map(_optimizer, expanded(sweep.optimizer)))
-    truncations = dict(map(_truncation, expanded(sweep.truncate, "window")))
-    shared = sweep.model_dump(include={"steps", "batch", "examples", "epochs", "early_stop"})
-    shared |= {"engine": sweep.engine, "device": sweep.device}
-    return [
-        Variant(
-            optimizer,
-            truncate,
-            Settings(optimizer=rule, clip=clip, truncate=truncations[truncate], **shared),
-            sweep.lr or DEFAULT_RATES[rule.name],
-        )
-        for (optimizer, rule), clip, truncate in itertools.product(
-            optimizers.items(), sweep.clip, truncations
-        )
+def variants(sweep: Sweep) -> list[Settings]:
+    """The settings of each row of a sweep, with their specs resolved."""
+    resolved = [
+        replace(each, optimizer=_optimizer(each.optimizer), truncate=_truncation(each.truncate))
+        for each in _expanded_settings(sweep)
     ]
+    return list(dict.fromkeys(resolved))
 
 
-def _optimizer(spec: Spec) -> tuple[str, Optimizer]:
-    name: Any = spec.name.lower()
+def rates(sweep: Sweep, settings: Settings) -> tuple[float, ...]:
+    """The learning rates that were given, or else the optimizer's own."""
+    name: Any = specs.parse(settings.optimizer).name.lower()
     if name not in DEFAULT_RATES:
-        raise unknown("There is no optimizer", spec.name, DEFAULT_RATES)
+        raise unknown("There is no optimizer", name, DEFAULT_RATES)
+    return sweep.lr or DEFAULT_RATES[name]
+
+
+def _expanded_settings(sweep: Sweep) -> Iterator[Settings]:
+    for settings in sweep.settings:
+        optimizers = specs.expand(settings.optimizer)
+        truncations = specs.expand(settings.truncate or "none", "window")
+        limits.require("The number of runs", len(optimizers) * len(truncations), limits.MOST_RUNS)
+        for optimizer, truncation in itertools.product(optimizers, truncations):
+            yield replace(settings, optimizer=str(optimizer), truncate=str(truncation))
+
+
+def _optimizer(text: str) -> str:
+    spec = specs.parse(text)
+    name = spec.name.lower()
     ours = declared(Optimizer, skip=2)
     theirs = declared(_torch_class(name), skip=2) if spec.parameters.keys() - ours else {}
     values = validated(spec, theirs | ours)
     values = {key: v for key, v in values.items() if key not in ours or v != ours[key].default}
-    arguments = {key: value for key, value in values.items() if key not in ours}
-    penalties = {key: value for key, value in values.items() if key in ours}
-    return str(Spec(name, values)), Optimizer(name, arguments, **penalties)
+    return str(Spec(name, values))
 
 
 def _torch_class(name: str) -> type:
@@ -78,12 +72,13 @@ def _torch_class(name: str) -> type:
     return classes.get(name, optim.SGD)  # momentum and nesterov are settings of SGD
 
 
-def _truncation(spec: Spec) -> tuple[str | None, Truncation | None]:
-    style: Any = spec.name.lower()
+def _truncation(text: str | None) -> str | None:
+    spec = specs.parse(text or "none")
+    style = spec.name.lower()
     if style == "none":
         validated(spec, {})
-        return None, None
+        return None
     if style not in _STYLES:
         raise unknown("There is no truncation style", spec.name, [*_STYLES, "none"])
     values = validated(spec, declared(Truncation, skip=1))
-    return str(Spec(style, values)), Truncation(style, **values)
+    return str(Spec(style, values))

@@ -37,8 +37,8 @@ _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 class Request:
     function: Callable[..., Any]
     arguments: tuple[Any, ...] = ()
-    tells: bool = False
-    """Whether the function takes `tell`, to send checkpoints while it works."""
+    sends_checkpoints: bool = False
+    """Whether the function takes `send_checkpoint`, which it calls while it works."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,12 @@ class Reply:
 class Worker:
     """The near end of a worker. The process ends when this object or its own process does."""
 
-    def __init__(self, depot: Path, preload: str = "") -> None:
-        handle, name = tempfile.mkstemp(".log", dir=depot)
+    def __init__(self, snapshot_dir: Path, preload: str = "") -> None:
+        handle, name = tempfile.mkstemp(".log", dir=snapshot_dir)
         os.close(handle)
         self._log = Path(name)
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, name, str(depot), preload, *sys.path],
+            [sys.executable, "-c", _START, name, str(snapshot_dir), preload, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD,
@@ -83,13 +83,13 @@ class Worker:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)
             self.close()
-            return self._post_mortem()
+            return self._cause_of_death()
         return reply
 
     def close(self) -> None:
         self._end()
 
-    def _post_mortem(self) -> Reply:
+    def _cause_of_death(self) -> Reply:
         words = ""
         with suppress(OSError):
             words = self._log.read_text(errors="replace")

@@ -1,57 +1,100 @@
-"""The SQLite file: its tables, its version, and words for what can go wrong with it."""
+"""The SQLite file: opening it, and messages for what can go wrong with it."""
 
 import errno
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from zipfile import BadZipFile
 from zlib import error as ZlibError  # noqa: N812
 
 from runner.contracts.errors import InputError
+from runner.store import migrations
 
 FILE_NAME = "runs.sqlite"
-VERSION = 1
-APPLICATION = int.from_bytes(b"rcbn")
 PATIENCE_SECONDS = 60
 
-_TABLES = (
-    "runs (key TEXT PRIMARY KEY, sweep INTEGER NOT NULL, position INTEGER NOT NULL,"
-    " status TEXT NOT NULL, sources TEXT NOT NULL, machine TEXT NOT NULL, record TEXT NOT NULL)",
-    "arrays (key TEXT PRIMARY KEY, curves BLOB, weights BLOB)",
-    "checkpoints (key TEXT PRIMARY KEY, state BLOB NOT NULL)",
-    "sources (name TEXT PRIMARY KEY, origin TEXT, digest TEXT NOT NULL)",
-    "sweeps (id INTEGER PRIMARY KEY, command TEXT UNIQUE NOT NULL)",
-    "documents (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-)
 
+def open_to_read(folder: Path) -> sqlite3.Connection | None:
+    """The folder's database, or None if it has none.
 
-def connect(folder: Path, *, create: bool) -> sqlite3.Connection | None:
-    """The folder's database; None if it has none and `create` is false."""
-    path = folder / FILE_NAME
-    with explained(folder):
-        if not create and not path.is_file():
+    Reading changes nothing: a store of an older format is upgraded in a temporary copy. So a
+    folder that cannot be written to still opens, and so it does in the version that wrote it.
+    """
+    with explained(folder), ExitStack() as cleanup:
+        if not (folder / FILE_NAME).is_file():
             return None
-        # Readers too ask for write access, with which SQLite undoes a killed writer's half step.
-        # The journal stays in its default mode, since WAL fails on network disks.
-        address = f"{path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
-        database = sqlite3.connect(address, PATIENCE_SECONDS, isolation_level=None, uri=True)
-        try:
-            database.execute("PRAGMA trusted_schema = OFF")
-            database.execute(f"PRAGMA query_only = {not create}")
-            if _is_ready(database, path, create=create):
-                return database
-        except BaseException:
+        # With write access, where there is any, SQLite undoes a killed writer's half step.
+        database = cleanup.enter_context(closing(_connect(folder, "rw")))
+        version = _version(database, folder)
+        if not version:
+            return None
+        if version < len(migrations.STEPS):
+            copy = sqlite3.connect("", isolation_level=None)
+            database.backup(copy)
             database.close()
-            raise
-    database.close()
-    return None
+            database = cleanup.enter_context(closing(copy))
+            _upgrade(database, folder)
+        database.execute("PRAGMA query_only = ON")
+        cleanup.pop_all()
+        return database
+
+
+def open_to_write(folder: Path) -> sqlite3.Connection:
+    """The folder's database, made or upgraded as needed."""
+    with explained(folder), ExitStack() as cleanup:
+        folder.mkdir(parents=True, exist_ok=True)
+        database = cleanup.enter_context(closing(_connect(folder, "rwc")))
+        _upgrade(database, folder)
+        cleanup.pop_all()
+        return database
+
+
+def _connect(folder: Path, mode: str) -> sqlite3.Connection:
+    # The journal stays in its default mode, since WAL fails on network disks.
+    address = f"{(folder / FILE_NAME).resolve().as_uri()}?mode={mode}"
+    return sqlite3.connect(address, PATIENCE_SECONDS, isolation_level=None, uri=True)
+
+
+def _upgrade(database: sqlite3.Connection, folder: Path) -> None:
+    with transaction(database):
+        version = _version(database, folder)
+        if version == len(migrations.STEPS):
+            return
+        if version:
+            require_intact(database)
+        migrations.upgrade(database, version)
+
+
+def _version(database: sqlite3.Connection, folder: Path) -> int:
+    """The store's format; 0 for an empty file."""
+    database.execute("PRAGMA trusted_schema = OFF")
+    application, version, tables = database.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    path, newest = folder / FILE_NAME, len(migrations.STEPS)
+    if not tables:
+        return 0
+    if application != migrations.APPLICATION:
+        raise InputError(f"{path} belongs to another program. Use another --out.")
+    if version > newest:
+        raise InputError(
+            f"{path} is from a newer recurbench (format {version}; this one reads {newest}). "
+            "Upgrade, or use another --out."
+        )
+    return int(version)
+
+
+def require_intact(database: sqlite3.Connection) -> None:
+    if database.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+        raise sqlite3.DatabaseError("it fails SQLite's integrity check")
 
 
 @contextmanager
-def transaction(database: sqlite3.Connection, kind: str = "IMMEDIATE") -> Iterator[None]:
+def transaction(database: sqlite3.Connection) -> Iterator[None]:
     with database:
-        database.execute(f"BEGIN {kind}")
+        database.execute("BEGIN IMMEDIATE")
         yield
 
 
@@ -84,26 +127,3 @@ def _message(cause: str, folder: Path, detail: str | None) -> str:
         f"{folder / FILE_NAME} is damaged ({detail}), and was left as it is. "
         "Restore a copy, or use another --out."
     )
-
-
-def _is_ready(database: sqlite3.Connection, path: Path, *, create: bool) -> bool:
-    with transaction(database, "IMMEDIATE" if create else "DEFERRED"):
-        application, version, tables = database.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master)"
-            " FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if not tables:
-            if create:
-                for table in _TABLES:
-                    database.execute(f"CREATE TABLE {table}")
-                database.execute(f"PRAGMA application_id = {APPLICATION}")
-                database.execute(f"PRAGMA user_version = {VERSION}")
-            return create
-    if application != APPLICATION:
-        raise InputError(f"{path} belongs to another program. Use another --out.")
-    if version > VERSION:
-        raise InputError(
-            f"{path} is from a newer recurbench (format {version}; this one reads {VERSION}). "
-            "Upgrade, or use another --out."
-        )
-    return True

@@ -7,11 +7,11 @@ from typing import Any
 
 from runner import specs
 from runner.contracts.errors import InputError
+from runner.records import Record
 from runner.report import Format, write_report
 from runner.report.summary import summarise
-from runner.scheduling import Sweep
+from runner.scheduling import Listener, Sweep
 from runner.scheduling.execution import execute_each
-from runner.scheduling.progress import conclude, say
 from runner.store import Store, put_document
 from runner.studies import sheet
 from runner.studies.definition import Study
@@ -54,11 +54,13 @@ class Request:
         return f" This run differs: {' '.join(flags)}." if flags else ""
 
 
-def conduct(request: Request, *, report: bool = True, formats: Sequence[Format] = ()) -> int:
-    """Train, judge, print and draw. Returns the exit status, in which a failed claim has no say."""
+def conduct(
+    request: Request, listener: Listener, *, report: bool = True, formats: Sequence[Format] = ()
+) -> list[Record]:
+    """Train, judge, print and draw. Returns the runs."""
     study = Study.named(request.name)
     sweeps = list(request.sweeps(study))
-    by_sweep = execute_each([sweep for _, _, sweep in sweeps])
+    by_sweep = execute_each([sweep for _, _, sweep in sweeps], listener)
     records = [record for each in by_sweep for record in each]
     setting = study.setting + request.departures
     with Store.open(request.out) as store:
@@ -73,9 +75,9 @@ def conduct(request: Request, *, report: bool = True, formats: Sequence[Format] 
     document = sheet.document(request.name, study, setting, found, [f.name for f in figures[:1]])
     put_document(request.out, f"study:{request.name}", document)
     if report:
-        say(f"Figure: {', '.join(map(str, figures))}")
-        say(f"Report: {write_report(request.out, formats)}")
-    return conclude(records)
+        listener.say(f"Figure: {', '.join(map(str, figures))}")
+        listener.say(f"Report: {write_report(request.out, formats)}")
+    return records
 
 
 def list_runs(request: Request) -> None:

@@ -2,6 +2,7 @@
 
 from runner.training.batches import budget
 from runner.training.evaluation import facts
-from runner.training.run import restore, train
+from runner.training.rebuilding import rebuild
+from runner.training.run import train
 
-__all__ = ["budget", "facts", "restore", "train"]
+__all__ = ["budget", "facts", "rebuild", "train"]

@@ -10,7 +10,8 @@ import numpy as np
 from runner.contracts.errors import InputError
 from runner.contracts.task import Batch, Stream, Task
 from runner.network import check_batch
-from runner.settings import Settings, Truncation
+from runner.optimizers import Truncation
+from runner.settings import Settings
 from runner.training.holdout import draw, excerpt, generator, held_out, training_stream, unseen
 
 _BLOCK_STEPS = 100_000
@@ -39,14 +40,14 @@ class BatchBlock:
     slices: list[UpdateSlice]
 
 
-def budget(task: Task, settings: Settings) -> int:
-    """The most updates that a run makes."""
-    per_epoch = epoch_steps(task, settings)
-    if settings.epochs is None:
+def budget(task: Task, settings: Settings, epochs: int | None = None) -> int:
+    """The most updates that a run makes, where `--epochs` may limit them too."""
+    if epochs is None:
         return settings.steps or task.steps
+    per_epoch = epoch_steps(task, settings)
     if per_epoch is None:
         raise InputError("epochs need a fixed set: give its size with --examples")
-    return min(settings.epochs * per_epoch, settings.steps or settings.epochs * per_epoch)
+    return min(epochs * per_epoch, settings.steps or epochs * per_epoch)
 
 
 def epoch_steps(task: Task, settings: Settings) -> int | None:
@@ -57,7 +58,7 @@ def epoch_steps(task: Task, settings: Settings) -> int | None:
         return max(1, len(_stream(task, settings).scored) // (settings.batch * stride))
     if settings.examples is None:
         return None
-    slices = _cut(_fixed_set(task, settings), settings.batch, settings.truncate)
+    slices = _cut(_fixed_set(task, settings), settings.batch, Truncation.parse(settings.truncate))
     return sum(update_slice.scored > 0 for update_slice in slices)
 
 
@@ -67,7 +68,9 @@ def batch_blocks(task: Task, settings: Settings) -> Iterator[BatchBlock]:
         yield from _stream_blocks(task, settings)
     batches = _epochs(task, settings) if settings.examples else _fresh(task, settings)
     for batch in batches:
-        yield BatchBlock(batch, list(_cut(batch, settings.batch, settings.truncate)))
+        yield BatchBlock(
+            batch, list(_cut(batch, settings.batch, Truncation.parse(settings.truncate)))
+        )
 
 
 def seen_examples(task: Task, settings: Settings, most: int) -> Batch:
@@ -157,7 +160,7 @@ def _windows(
 
 
 def _truncation(task: Stream, settings: Settings) -> Truncation:
-    return settings.truncate or Truncation("carry", task.window)
+    return Truncation.parse(settings.truncate) or Truncation("carry", task.window)
 
 
 def _stream(task: Stream, settings: Settings) -> Batch:

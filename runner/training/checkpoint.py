@@ -1,9 +1,7 @@
-"""A run in mid-course, as arrays and JSON in one .npz file."""
+"""Saving a run between two updates, and putting it back."""
 
-import io
-import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+import pickle
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,79 +9,94 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from runner.contracts.task import Array
-from runner.network import Network, rng
-from runner.records import Probe
+from runner import archive
+from runner.network import rng
+from runner.records import Checkpoint, Probe
 from runner.training.updates import Updater
+from runner.training.weights import get_weights, set_weights
 
 
 @dataclass
-class Progress:
+class History:
     """What a run has recorded so far."""
 
     losses: list[float] = field(default_factory=list)
-    norms: list[float] = field(default_factory=list)
+    grad_norms: list[float] = field(default_factory=list)
     validations: list[tuple[int, float, float]] = field(default_factory=list)
     """Updates done, main metric, loss."""
     probes: list[Probe] = field(default_factory=list)
     seconds: float = 0.0
     solved: tuple[int, float] | None = None
     """Updates and seconds until validation first met the threshold."""
-    best: dict[str, Array] = field(default_factory=dict)
+    best: dict[str, Any] = field(default_factory=dict)
     """The weights that did best on validation, for real data."""
 
 
-def get_weights(network: Network) -> dict[str, Array]:
-    return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
+class Checkpointer:
+    """Makes a run's checkpoints. Each holds only the losses and norms that the last one lacks."""
 
+    def __init__(self, updater: Updater) -> None:
+        self._updater, self._engine = updater, updater.engine
+        self._saved_updates = 0
+        self._first_generators = rng.get_states()
 
-def set_weights(network: Network, weights: Mapping[str, Array]) -> None:
-    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    def save(self, history: History) -> Checkpoint:
+        first, self._saved_updates = self._saved_updates, len(history.losses)
+        series = {
+            "losses": np.array(history.losses[first:]),
+            "grad_norms": np.array(history.grad_norms[first:]),
+        }
+        weights = archive.pack(history.best or get_weights(self._engine.network))
+        return Checkpoint(self.state(history), weights, (archive.pack(series),), extends=first > 0)
 
-
-def pack(progress: Progress, updater: Updater) -> bytes:
-    engine = updater.engine
-    kept = pytree.tree_leaves(engine.kept)
-    groups: dict[str, Mapping[Any, Array]] = {
-        "weights": get_weights(engine.network),
-        "best": progress.best,
-        "rule": updater.rule.snapshot(),
-        "kept": {i: torch.as_tensor(v).cpu().numpy() for i, v in enumerate(kept) if v is not None},
-    }
-    plain = {**asdict(progress), "best": {}, "noise": engine.noise.bit_generator.state}
-    plain["chance"] = rng.get_states()
-    arrays: dict[str, Any] = {
-        f"{group}/{name}": value for group, named in groups.items() for name, value in named.items()
-    }
-    arrays["plain"] = np.frombuffer(json.dumps(plain, default=np.ndarray.tolist).encode(), np.uint8)
-    np.savez(file := io.BytesIO(), **arrays)
-    return file.getvalue()
-
-
-class Checkpoint:
-    def __init__(self, packed: bytes) -> None:
-        self._arrays = dict(np.load(io.BytesIO(packed), allow_pickle=False))
-        plain = json.loads(self._arrays["plain"].tobytes())
-        self._noise, self._chance = plain.pop("noise"), plain.pop("chance")
-        probes = [
-            Probe(**{**p, "gradient_flow": np.array(p["gradient_flow"])}) for p in plain["probes"]
+    def state(self, history: History) -> bytes:
+        """All of a checkpoint but the series and the weights to test, which a result has too."""
+        engine = self._engine
+        # Most cells draw from none of the global generators, whose states take 15 KB.
+        generators = [
+            None if pickle.dumps(now) == pickle.dumps(first) else now
+            for now, first in zip(rng.get_states(), self._first_generators, strict=True)
         ]
-        self.progress = Progress(**{**plain, "probes": probes, "best": self._group("best")})
+        state = {
+            "engine": engine.name,
+            "history": vars(history) | {"losses": [], "grad_norms": [], "best": {}},
+            "latest_weights": get_weights(engine.network) if history.best else None,
+            "optimizer": self._updater.rule.snapshot(),
+            "carried": pytree.tree_map_only(Tensor, _array, pytree.tree_leaves(engine.kept)),
+            "noise": engine.noise.bit_generator.state,
+            "generators": generators,
+        }
+        return archive.pack(state)
 
-    def _group(self, group: str) -> dict[str, Array]:
-        named = ((key.partition("/"), value) for key, value in self._arrays.items())
-        return {name: value for (prefix, _, name), value in named if prefix == group}
+    def read(self, checkpoint: Checkpoint) -> History | None:
+        """A checkpoint's history. None if the other engine made it, as on another kind of CPU."""
+        state = archive.unpack(checkpoint.state)
+        if state["engine"] != self._engine.name:
+            return None
+        history = History(**state["history"])
+        history.probes = [Probe(**probe) for probe in state["history"]["probes"]]
+        for part in map(archive.unpack, checkpoint.series):
+            history.losses += part["losses"].tolist()
+            history.grad_norms += part["grad_norms"].tolist()
+        if state["latest_weights"]:
+            history.best = archive.unpack(checkpoint.weights)
+        return history
 
-    def restore(self, updater: Updater) -> None:
-        """Put everything back. The engine must hold a kept state of the right form, if any."""
-        engine = updater.engine
-        set_weights(engine.network, self._group("weights"))
-        updater.rule.restore(self._group("rule"))
-        engine.noise.bit_generator.state = self._noise
-        rng.set_states(self._chance)
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """Put all else back. If the run carries a state, the engine must hold one of that form."""
+        engine, state = self._engine, archive.unpack(checkpoint.state)
+        set_weights(engine.network, state["latest_weights"] or archive.unpack(checkpoint.weights))
+        self._updater.rule.restore(state["optimizer"])
+        engine.noise.bit_generator.state = state["noise"]
+        generators = zip(state["generators"], self._first_generators, strict=True)
+        rng.set_states([first if saved is None else saved for saved, first in generators])
         leaves, layout = pytree.tree_flatten(engine.kept)
-        for index, value in self._group("kept").items():
-            like = leaves[int(index)]
-            as_tensor = isinstance(like, Tensor)
-            leaves[int(index)] = torch.tensor(value).to(like) if as_tensor else value.tolist()
-        engine.kept = pytree.tree_unflatten(leaves, layout)
+        carried = [
+            torch.tensor(value).to(leaf) if isinstance(leaf, Tensor) else value
+            for leaf, value in zip(leaves, state["carried"], strict=True)
+        ]
+        engine.kept = pytree.tree_unflatten(carried, layout)
+
+
+def _array(tensor: Tensor) -> Any:
+    return tensor.numpy(force=True)

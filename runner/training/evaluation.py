@@ -43,6 +43,7 @@ def facts(task: Task) -> TaskFacts:
         notes=tuple(task.notes),
         window=task.window if isinstance(task, Stream) else None,
         scored_beyond=task.scored_beyond,
+        for_prediction=task.keeps_weights,
     )
 
 

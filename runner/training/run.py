@@ -1,34 +1,37 @@
 """One run, from a new network to its result."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import torch
 
+from runner import archive
 from runner.architecture import Architecture
 from runner.compiler.denormals import denormals_flushed
+from runner.compiler.purity import copy_of
 from runner.contracts.errors import InputError
-from runner.contracts.task import Array, Stream, Task
+from runner.contracts.task import Stream, Task
 from runner.network import build, not_applicable
 from runner.network.rng import seeded
-from runner.records import Curves, Outcome, Result, Scores
+from runner.records import Checkpoint, Curves, Outcome, Probe, Result, Scores
 from runner.settings import Settings
-from runner.training import diagnostics
-from runner.training.batches import UpdateSlice, batch_blocks, budget, epoch_steps, seen_examples
-from runner.training.checkpoint import Checkpoint, Progress, get_weights, pack, set_weights
-from runner.training.engines import choose
+from runner.training import diagnostics, schedule
+from runner.training.batches import UpdateSlice, batch_blocks, epoch_steps, seen_examples
+from runner.training.checkpoint import Checkpointer, History
+from runner.training.engines import Engine, choose
 from runner.training.evaluation import Predictor, facts, threshold
 from runner.training.holdout import PART, held_out, windows
 from runner.training.updates import Updater
+from runner.training.weights import get_weights, own_state, set_weights
 
-VALIDATIONS = 40
-"""How often a run that uses its whole budget is validated."""
 SAFE_SLACK = 0.25
-"""A run stops once validation has only this share of the error that "solved" allows."""
+"""Training stops early at this share of the error that "solved" allows: at 99.75% accuracy."""
 CHECKPOINT_SECONDS = 30.0
 
 
@@ -36,32 +39,23 @@ def train(
     task: Task,
     architecture: Architecture,
     settings: Settings,
-    resume: bytes | None = None,
-    save: Callable[[bytes], None] | None = None,
+    resume: Checkpoint | None = None,
+    save: Callable[[Checkpoint], None] | None = None,
 ) -> Result:
     """Train and test. `save` gets checkpoints; from one, `resume` gives the unbroken result."""
     if reason := not_applicable(architecture, task, truncated=settings.truncate is not None):
         return Result(Outcome("not_applicable", reason))
     with _isolated():
-        run = _Run(task, architecture, settings, save)
-        with seeded(seed := settings.seed + 2**31):
-            torch.manual_seed(seed)  # a GPU's generator too
-            return run.complete(resume)
-
-
-def restore(architecture: Architecture, task: Task, weights: Mapping[str, Array]) -> Predictor:
-    """A trained network, from a run's stored weights."""
-    network = build(architecture, task)
-    try:
-        set_weights(network, weights)
-    except RuntimeError as error:
-        raise InputError("the stored weights do not fit this task and architecture") from error
-    return Predictor(choose(network, Settings(engine="torch")), task)
+        engine = choose(build(architecture, task, settings.seed), settings)
+        noise_seed = settings.seed + 2**31
+        with seeded(noise_seed):
+            torch.manual_seed(noise_seed)  # a GPU's generator too
+            return _Run(task, engine, settings, save).complete(resume)
 
 
 @contextmanager
 def _isolated() -> Iterator[None]:
-    """One thread and no denormals; then all as it was."""
+    """Train on one thread with denormals flushed to zero, and then restore both settings."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -75,32 +69,35 @@ class _Run:
     def __init__(
         self,
         task: Task,
-        architecture: Architecture,
+        engine: Engine,
         settings: Settings,
-        save: Callable[[bytes], None] | None,
+        save: Callable[[Checkpoint], None] | None,
     ) -> None:
-        self.task, self.settings, self.save = task, settings, save
-        self.facts, self.budget = facts(task), budget(task, settings)
-        self.network = build(architecture, task, settings.seed)
-        self.engine = choose(self.network, settings)
-        self.updater = Updater(self.engine, settings)
-        self.predictor = Predictor(self.engine, task)
-        self.interval = max(10, self.budget // VALIDATIONS)
-        self.progress = Progress()
+        self.task, self.engine, self.settings, self.save = task, engine, settings, save
+        self.network, self.facts = engine.network, facts(task)
+        self.budget = settings.steps or task.steps
+        self.updater = Updater(engine, settings)
+        self.predictor = Predictor(engine, task)
+        self.checkpointer = Checkpointer(self.updater)
+        self.history = History()
+        self.unprobed: deque[tuple[int, dict[str, Any]]] = deque(maxlen=schedule.PROBES_KEPT)
+        """Weights to probe, by update. Most give way to later ones before that costs anything."""
+        self.first_own_state = own_state(self.network)
+        self.last_state: bytes | None = None
+        """What continues this run under a larger budget."""
 
-    def complete(self, resume: bytes | None) -> Result:
+    def complete(self, resume: Checkpoint | None) -> Result:
         slices = self._slices()
-        if resume:
-            self._catch_up(Checkpoint(resume), slices)
-        else:
-            self._probe(0)
-        fault = self._learn(slices)
-        progress, step = self.progress, len(self.progress.losses)
-        if progress.best and not fault:
-            set_weights(self.network, progress.best)
-            step, _, _ = min(progress.validations, key=lambda validation: validation[2])
-            progress.probes = [probe for probe in progress.probes if probe.step < step]
-        self._probe(step)
+        if not (resume and self._resume(resume, slices)):
+            self.history.probes += self._probe(0)
+        fault = self._train(slices)
+        self._probe_kept_weights()
+        history, update = self.history, len(self.history.losses)
+        if history.best and not fault:
+            set_weights(self.network, history.best)
+            update, _, _ = min(history.validations, key=lambda validation: validation[2])
+            history.probes = [probe for probe in history.probes if probe.step < update]
+        history.probes += self._probe(update)
         return self._result(fault)
 
     def _slices(self) -> Iterator[UpdateSlice]:
@@ -108,50 +105,86 @@ class _Run:
             self.engine.load(block.batch)
             yield from block.slices
 
-    def _catch_up(self, checkpoint: Checkpoint, slices: Iterator[UpdateSlice]) -> None:
-        """Make the data again up to the checkpoint, learning nothing from it."""
-        self.progress, missing = checkpoint.progress, len(checkpoint.progress.losses)
+    def _resume(self, checkpoint: Checkpoint, slices: Iterator[UpdateSlice]) -> bool:
+        """Make the data again up to the checkpoint, and restore it. False if it is of no use."""
+        history = self.checkpointer.read(checkpoint)
+        if history is None:
+            return False
+        self.history, missing = history, len(history.losses)
         while missing:
             update_slice = next(slices)
             missing -= update_slice.scored > 0
             if update_slice.keep and self.engine.kept is None:
                 self.engine.learn(update_slice._replace(scored=0))
-        checkpoint.restore(self.updater)
+        self.checkpointer.restore(checkpoint)
+        return True
 
-    def _learn(self, slices: Iterator[UpdateSlice]) -> str | None:
-        """Update until the budget is spent or the task is solved. Returns why it diverged."""
-        progress, update = self.progress, self.updater.update
-        losses, norms = progress.losses, progress.norms
-        checks = self.budget / self.interval
-        probed = {round(share * checks) * self.interval for share in diagnostics.SHARES}
-        since = saved = perf_counter()
-        for update_slice in slices:
+    def _train(self, slices: Iterator[UpdateSlice]) -> str | None:
+        """Update until the budget is spent or the task is solved. Returns why it diverged.
+
+        A checkpoint is made after an update and before its validation, so a resumed run begins
+        with that validation. The extra one at the end of a budget is then no part of a checkpoint.
+        """
+        self.saved_at = perf_counter()
+        while True:
+            done = len(self.history.losses)
+            if done == self.budget:
+                self._keep_last_state()
+                self._validate(done)
+                return None
+            if done and done == schedule.next_validation(done - 1) and self._validate(done):
+                return None
+            if done == schedule.next_probe(done - 1):
+                self.unprobed.append((done, get_weights(self.network)))
+            pause = min(self.budget, schedule.next_validation(done), schedule.next_probe(done))
+            if fault := self._update_until(pause, slices):
+                return fault
+
+    def _update_until(self, pause: int, slices: Iterator[UpdateSlice]) -> str | None:
+        history, update = self.history, self.updater.update
+        losses, norms = history.losses, history.grad_norms
+        since = perf_counter()
+        while len(losses) < pause:
+            update_slice = next(slices)
             if not update_slice.scored:
                 self.engine.learn(update_slice)
                 continue
             loss, norm = update(update_slice)
-            now, step = perf_counter(), len(losses) + 1
-            progress.seconds += now - since
+            now = perf_counter()
+            history.seconds += now - since
             since = now
             if not math.isfinite(loss + norm):
                 culprit = "gradient" if math.isfinite(loss) else "loss"
-                return f"the {culprit} was not finite at update {step}"
+                return f"the {culprit} was not finite at update {len(losses) + 1}"
             losses.append(loss)
             norms.append(norm)
-            if step % self.interval == 0 or step == self.budget:
-                if self._validate(step) or step == self.budget:
-                    break
-                if step in probed:
-                    self._probe(step)
-                since = perf_counter()
-            if self.save and now - saved > CHECKPOINT_SECONDS:
-                self.save(pack(progress, self.updater))
-                since = saved = perf_counter()
+            if self.save and now - self.saved_at > CHECKPOINT_SECONDS:
+                self._probe_kept_weights()
+                self.save(self.checkpointer.save(history))
+                since = self.saved_at = perf_counter()
         return None
 
-    def _probe(self, step: int) -> None:
-        with torch.random.fork_rng(devices=[]):
-            self.progress.probes.append(diagnostics.probe(self.network, self.task, step))
+    def _keep_last_state(self) -> None:
+        # A module that counts its calls, or has a generator of its own, cannot be put back exactly.
+        if own_state(self.network) == self.first_own_state:
+            self._probe_kept_weights()
+            self.last_state = self.checkpointer.state(self.history)
+
+    def _probe(self, update: int, weights: dict[str, Any] | None = None) -> list[Probe]:
+        """A probe of the network, or of these earlier weights; none if the network allows none."""
+        with seeded(0), suppress(Exception):  # a diagnostic never costs a run
+            network = self.network
+            if weights:
+                network = copy_of(network)
+                set_weights(network, weights)
+            return [diagnostics.probe(network, self.task, update)]
+        return []
+
+    def _probe_kept_weights(self) -> None:
+        probes = self.history.probes
+        while self.unprobed:
+            probes += self._probe(*self.unprobed.popleft())
+        del probes[1 : -schedule.PROBES_KEPT]
 
     def _validation(self, most: int | None) -> tuple[float, float]:
         scores = self.predictor.score(held_out(self.task, "validation", most))
@@ -162,27 +195,31 @@ class _Run:
 
     def _validate(self, step: int) -> bool:
         """Record a quick validation. Returns whether the run may stop."""
-        task, progress = self.task, self.progress
+        task, history = self.task, self.history
         score, loss = self._validation(
             4 * PART if task.real_data and not isinstance(task, Stream) else PART
         )
-        if task.real_data and all(loss < earlier for _, _, earlier in progress.validations):
-            progress.best = get_weights(self.network)
-        progress.validations.append((step, score, loss))
+        if task.real_data and all(loss < earlier for _, _, earlier in history.validations):
+            history.best = get_weights(self.network)
+        history.validations.append((step, score, loss))
         may_stop = self.settings.early_stop and not task.test_lengths
-        if not self.facts.is_solved(score) or (progress.solved and not may_stop):
+        if not self.facts.is_solved(score) or (history.solved and not may_stop):
             return False
         score, _ = self._validation(None)
-        if self.facts.is_solved(score) and not progress.solved:
-            progress.solved = (step, progress.seconds)
+        if self.facts.is_solved(score) and not history.solved:
+            history.solved = (step, history.seconds)
         safe = replace(self.facts, threshold=threshold(task, SAFE_SLACK))
         return may_stop and bool(safe.is_solved(score))
 
     def _result(self, fault: str | None) -> Result:
-        task, progress, settings = self.task, self.progress, self.settings
-        losses, norms = np.array(progress.losses), np.array(progress.norms)
+        task, history, settings = self.task, self.history, self.settings
+        losses, norms = (
+            archive.rounded(np.array(series)).astype(float)  # as stored, and so as continued
+            for series in (history.losses, history.grad_norms)
+        )
         per_epoch = epoch_steps(task, settings)
-        recent = per_epoch if per_epoch and per_epoch <= len(losses) else self.interval
+        has_epoch = per_epoch and per_epoch <= len(losses)
+        recent = per_epoch if per_epoch and has_epoch else schedule.validation_interval(len(losses))
         outcome = Outcome(
             "ok",
             engine=self.engine.name,
@@ -190,25 +227,25 @@ class _Run:
             initialisation=self.network.initialisation,
             parameters=self.network.size,
             steps=len(losses),
-            train_seconds=progress.seconds,
+            train_seconds=history.seconds,
             train_loss=float(losses[-recent:].mean()) if len(losses) else None,
             grad_norm_max=float(norms.max()) if len(norms) else None,
             clipped_share=float(np.mean(norms > (settings.clip or np.inf))) if len(norms) else None,
             epoch_steps=per_epoch,
             reads_back=self.network.mixers[-1].summarise,
         )
-        steps, scores, validation_losses = np.array(progress.validations).reshape(-1, 3).T
+        steps, scores, validation_losses = np.array(history.validations).reshape(-1, 3).T
         curves = Curves(
-            losses, norms, steps.astype(int), scores, validation_losses, tuple(progress.probes)
+            losses, norms, steps.astype(int), scores, validation_losses, tuple(history.probes)
         )
         if not fault:
+            weights = history.best or get_weights(self.network)
             tested = self._test(outcome)
             if all(math.isfinite(s.loss or 0) for s in (tested.validation, tested.test)):
-                examples, activity = diagnostics.illustrate(self.predictor, settings.seed)
-                weights = get_weights(self.network) if task.keeps_weights else {}
-                return Result(
-                    tested, replace(curves, examples=examples, activity=activity), weights
-                )
+                with suppress(Exception):  # a diagnostic never costs a run
+                    examples, activity = diagnostics.illustrate(self.predictor, settings.seed)
+                    curves = replace(curves, examples=examples, activity=activity)
+                return Result(tested, curves, weights, self.last_state)
             fault = "the loss on held-out examples was not finite"
         trivial = Scores(**{str(self.facts.metric): self.facts.baseline})
         solved = None if self.facts.threshold is None else False
@@ -222,7 +259,7 @@ class _Run:
         score = test.of(self.facts.metric)
         solved = None if score is None else self.facts.is_solved(score)
         # Validation during training says nothing of the longer lengths on which a task is scored.
-        timed = solved and not task.scored_beyond and self.progress.solved
+        timed = solved and not task.scored_beyond and self.history.solved
         solved_at, solved_seconds = timed or (None, None)
         return replace(
             outcome,

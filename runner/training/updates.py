@@ -13,7 +13,8 @@ from runner.compiler.machine_code.adam import adam
 from runner.compiler.machine_code.machine import host
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array
-from runner.settings import Optimizer, Settings
+from runner.optimizers import Optimizer
+from runner.settings import Settings
 from runner.training.batches import UpdateSlice
 from runner.training.engines import Engine
 
@@ -33,14 +34,15 @@ class TorchRule:
     """Clipping, then an optimizer of torch.optim on one flat tensor."""
 
     def __init__(self, weights: Tensor, gradients: Tensor, settings: Settings) -> None:
-        name, preset = _RULES[settings.optimizer.name]
+        optimizer = Optimizer.parse(settings.optimizer)
+        name, preset = _RULES[optimizer.name]
         self._weights, self._gradients, self._clip = weights, gradients, settings.clip
         weights.grad = gradients
         try:
-            arguments = {**preset, **settings.optimizer.arguments}
+            arguments = {**preset, **optimizer.arguments}
             self._optimizer = getattr(torch.optim, name)([weights], lr=settings.lr, **arguments)
         except (TypeError, ValueError) as error:
-            raise InputError(f"{settings.optimizer.name}: {error}") from None
+            raise InputError(f"{optimizer.name}: {error}") from None
 
     def step(self) -> float:
         """The gradient's norm before clipping. If it is not finite, nothing moves."""
@@ -66,7 +68,11 @@ class CompiledAdam:
     ARGUMENTS = frozenset(["betas", "eps"])
 
     def __init__(self, weights: Tensor, gradients: Tensor, settings: Settings) -> None:
-        given = {"betas": (0.9, 0.999), "eps": 1e-8, **settings.optimizer.arguments}
+        given = {
+            "betas": (0.9, 0.999),
+            "eps": 1e-8,
+            **Optimizer.parse(settings.optimizer).arguments,
+        }
         self._settings = np.array(
             [settings.lr, *given["betas"], given["eps"], settings.clip or math.inf], float
         )
@@ -89,7 +95,7 @@ class Updater:
     """Makes the update that a slice of a block calls for."""
 
     def __init__(self, engine: Engine, settings: Settings) -> None:
-        self.engine, self.optimizer = engine, settings.optimizer
+        self.engine, self.optimizer = engine, Optimizer.parse(settings.optimizer)
         plain = (
             self.optimizer.name == "adam"
             and set(self.optimizer.arguments) <= CompiledAdam.ARGUMENTS

@@ -29,7 +29,7 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 def stored(folder):
     with Store.open(folder) as store:
-        return store.records(), store.documents()["card"]
+        return store.records(), store.documents()["card"].value
 
 
 def test_a_new_cell_is_set_beside_the_built_ins_and_a_repeat_trains_nothing(tmp_path, capsys):

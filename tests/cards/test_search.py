@@ -9,6 +9,7 @@ from runner.cards.capabilities import capabilities
 from runner.cards.card import Budget
 from runner.cards.search import search
 from runner.records import Outcome, Record, Scores, TaskFacts
+from runner.settings import Settings
 
 RATES = (1e-3, 3e-3, 1e-2)
 FACTS = TaskFacts("accuracy", baseline=0.125, threshold=0.99, held_out=True, horizon=5)
@@ -31,9 +32,15 @@ def climb(result, capability="memory span", seeds=3, improving=False):
         runs = [(level, lr, seed) for lr in RATES for seed in range(trial.seeds)]
         runs = [run for run in runs if trial.lr in (None, run[1])]
         asked.update(runs)
-        rest = ("adam", 1.0, None, 32, 100, None, True, "auto", "cpu", FACTS)
         return [
-            Record("key", trial.task, "cell", seed, lr, *rest, result(level, lr, seed))
+            Record(
+                "key",
+                trial.task,
+                "cell",
+                Settings(seed=seed, lr=lr),
+                FACTS,
+                result(level, lr, seed),
+            )
             for level, lr, seed in runs
         ]
 

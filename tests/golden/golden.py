@@ -8,12 +8,14 @@ It adds the results of new cases at any time, and replaces others only for a hig
 """
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import runner
+from runner.method import METHOD
 
 FILE = Path(__file__).with_name("results.json")
 ENGINES = ("compiled", "torch")
@@ -37,6 +39,7 @@ CASES = {
     ),
     "truncation": ("recall[delay=5]", "rnn[hidden=8]", {"truncate": "carry[3]"}),
     "early stop": ("recall[delay=3]", "rnn[hidden=32]", {"steps": 1000}),
+    "schedule": ("recall[delay=1]", "rnn[hidden=2]", {"steps": 1150, "lr": 1e-5}),
     "attention": ("induction[length=8]", "transformer[hidden=8,heads=2]", {"engine": "torch"}),
     "convolution": ("temporal-order[length=10]", "tcn[hidden=8]", {"engine": "torch"}),
 }
@@ -81,5 +84,11 @@ def write(method, results):
 
 
 if __name__ == "__main__":
+    kept = read()
     with tempfile.TemporaryDirectory() as folder:
-        write(1, {name: measure(name, folder) for name in NAMES})
+        results = {name: measure(name, folder) for name in NAMES}
+    same = {n: old for n, old in kept["results"].items() if not differences(results[n], old)}
+    moved = kept["results"].keys() - same.keys()
+    if moved and kept["method"] == METHOD:
+        sys.exit(f"Raise METHOD, since these results have moved: {'; '.join(sorted(moved))}")
+    write(METHOD, results | same)

@@ -8,7 +8,7 @@ from runner import InputError
 from runner.architecture import Architecture, Options
 from runner.prediction.generation import generate
 from runner.settings import Settings
-from runner.training import restore, train
+from runner.training import rebuild, train
 from tasks.chef import Chef
 from tasks.chef_weather import ChefWeather
 from tasks.storybook import SENTENCES, Storybook
@@ -18,7 +18,7 @@ from tasks.text import Text
 def trained(task, steps=300, **options):
     architecture = Architecture.of(RNN, options=Options(hidden=32, **options))
     weights = train(task, architecture, Settings(steps=steps, lr=1e-2)).weights
-    return task, restore(architecture, task, weights)
+    return task, rebuild(architecture, task, weights)
 
 
 class Fixed:

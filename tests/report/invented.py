@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from runner.method import METHOD
 from runner.records import Curves, Example, Outcome, Probe, Record, Result, Scores, TaskFacts
-from runner.store import Entry, Writer
+from runner.settings import Settings
+from runner.store import StoredRun, Writer, pack_result
 
 AWKWARD = ("<script>", "=1+1", r"$\x$", "a_b&c")
 ACCURACY = TaskFacts("accuracy", baseline=0.125, threshold=0.99, held_out=True, horizon=20)
@@ -40,20 +42,16 @@ def run(test=1.0, *, validation=None, train=None, loss=0.1, facts=ACCURACY, outc
     usual = {
         "task": "recall[delay=19]",
         "architecture": "rnn",
-        "seed": 0,
-        "lr": 0.003,
-        "optimizer": "adam",
-        "clip": 1.0,
-        "truncate": None,
-        "batch": 32,
-        "budget": 200,
-        "examples": None,
-        "early_stop": True,
-        "engine_choice": "auto",
-        "device": "cpu",
-    } | fields
-    key = repr(list(usual.values()))
-    return Record(key, facts=facts, outcome=replace(figures, **outcome or {}), **usual)
+        "method": METHOD,
+        "sources": {},
+        "params": None,
+        "outdated": False,
+    }
+    usual |= {name: fields.pop(name) for name in usual if name in fields}
+    settings = Settings(**{"steps": fields.pop("budget", 200)} | fields)
+    key = repr([*usual.values(), settings])
+    outcome = replace(figures, **outcome or {})
+    return Record(key, settings=settings, facts=facts, outcome=outcome, **usual)
 
 
 def seeds(*scores, **fields):
@@ -94,7 +92,7 @@ def stored(folder, runs):
     with Writer.exclusive(folder) as writer:
         [number] = writer.begin(["recurbench run --seeds 5"], []).values()
         entries = (
-            Entry(record, number, at, {}, {"torch": "2.13"}, *Entry.arrays(Result(None, series)))
+            StoredRun(record, number, at, {"torch": "2.13"}, pack_result(Result(None, series)))
             for at, (record, series) in enumerate(runs)
         )
         writer.add(entries, {})

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from runner import InputError
 from runner.report.frame import frame
 from runner.sources import Source
-from runner.store import Entry, Writer
+from runner.store import StoredRun, Writer
 from tests.report.invented import curves, seeds, stored
 
 RNN, GRU = seeds(1.0, 0.5, 0.5), seeds(0.9, architecture="gru")
@@ -37,9 +39,9 @@ def test_a_selection_of_columns_says_which_one_it_lacks(folder, method):
 
 def test_a_table_keeps_its_summary_after_its_runs_are_outdated(tmp_path):
     with Writer.exclusive(tmp_path) as writer:
-        writer.begin(["run"], [Source("cell.py", "/cell.py", "old")])
-        writer.add([Entry(GRU[0], 1, 0, {"cell.py": "old"}, {})], {})
+        writer.begin(["run"], [Source("<cells:Mine>", "/cells.py", "old")])
+        writer.add([StoredRun(replace(GRU[0], sources={"<cells:Mine>": "old"}), 1, 0, {})], {})
         before = frame(tmp_path)
-        writer.begin(["run"], [Source("cell.py", "/cell.py", "new")])
+        writer.begin(["run"], [Source("<cells:Mine>", "/cells.py", "new")])
     assert frame(tmp_path).empty
     assert before.summary()["median"].tolist() == [0.9]

@@ -75,7 +75,7 @@ def test_a_failed_seed_has_no_score_and_is_counted():
         {"budget": 50},
         {"examples": 100},
         {"early_stop": False},
-        {"engine_choice": "torch"},
+        {"engine": "torch"},
         {"device": "cuda"},
         {"architecture": "rnn[hidden=8]"},
     ],

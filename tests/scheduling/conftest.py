@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from runner.cli.progress import Terminal
 from runner.scheduling import Sweep, execute
 from runner.store import Store
 
@@ -51,15 +52,15 @@ class Shift(Task):
 
 # Checkpoints after every update, and in place of the sixth does THEN. It springs once.
 AFTER_FIVE_UPDATES = """
-trap.write_text("run.Checkpoint = lambda state, read=run.Checkpoint: "
-                "trap.with_name('resumed').touch() or read(state)")
-def pack(progress, updater, pack=run.pack):
-    if len(progress.losses) == 6:
+trap.write_text("run.Checkpointer.restore = lambda *given, restore=run.Checkpointer.restore: "
+                "trap.with_name('resumed').touch() or restore(*given)")
+def save(checkpointer, history, save=run.Checkpointer.save):
+    if len(history.losses) == 6:
         trap.with_name("pid").write_text(str(os.getpid()))
         trap.with_name("sprung").touch()
         THEN
-    return pack(progress, updater)
-run.pack, run.CHECKPOINT_SECONDS = pack, 0
+    return save(checkpointer, history)
+run.Checkpointer.save, run.CHECKPOINT_SECONDS = save, 0
 """
 
 
@@ -81,7 +82,7 @@ class Lab:
         return Sweep(**self.options | {"out": self.out} | options)
 
     def run(self, **options):
-        return execute(self.sweep(**options))
+        return execute(self.sweep(**options), Terminal())
 
     def trap(self, seed, code):
         """Run `code` in the worker whenever a network is built for `seed`."""

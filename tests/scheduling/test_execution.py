@@ -7,6 +7,7 @@ import pytest
 
 from runner import InputError, plugins
 from runner.cli import status
+from runner.cli.progress import Terminal
 from runner.network import build
 from runner.scheduling.execution import execute_each, preview
 from runner.settings import Settings
@@ -41,7 +42,7 @@ def test_sweeps_accumulate_and_train_only_what_is_missing(lab, capsys):
 def test_sweeps_that_share_a_run_each_get_it_and_it_is_trained_once(lab):
     sweeps = [lab.sweep(seeds=1, clip=clips) for clips in ([1], [0, 1], [2])]
     each = execute_each(sweeps)
-    assert [[record.clip for record in records] for records in each] == [[1], [0, 1], [2]]
+    assert [[record.settings.clip for record in records] for records in each] == [[1], [0, 1], [2]]
     assert each[0][0] == each[1][1]
     assert kept(lab) == 3
 
@@ -66,8 +67,6 @@ def test_an_edit_during_a_sweep_does_not_reach_its_runs(lab):
     lab.trap(1, "Path('cell.py').write_text('oops'); Path('shift.txt').write_text('oops')")
     records = lab.run(seeds=3, workers=1)
     assert [record.outcome.status for record in records] == ["ok"] * 3
-    with Store.open(lab.out) as store:
-        assert len(store.changed(records[0])) == 2
     Path("cell.py").write_text(cell)
     Path("shift.txt").write_text("1")
     assert lab.results() == lab.unbroken(seeds=3, workers=2)
@@ -84,26 +83,26 @@ def test_a_preview_resolves_every_setting_and_writes_nothing(lab):
     options |= {"optimizer": ["sgd[l2=1e-4]", "adam"], "truncate": ["carry[[2,3]]", "none"]}
     runs = [run for run, _ in preview(lab.sweep(**options))]
     assert len(runs) == 2 * 3 * 3
-    assert {run.group.truncate for run in runs} == {"carry[window=2]", "carry[window=3]", None}
-    assert [run.lr for run in runs if run.settings.optimizer.l2][:3] == [0.1, 0.3, 1.0]
+    assert {run.settings.truncate for run in runs} == {"carry[window=2]", "carry[window=3]", None}
+    assert [run.lr for run in runs if "l2" in run.settings.optimizer][:3] == [0.1, 0.3, 1.0]
     assert runs[0].group.facts.level == 3
     assert not lab.out.exists()
 
 
 def test_params_sizes_each_architecture_or_says_why_not(lab, capsys):
     options = {"tasks": "recall", "architectures": ["rnn", "lstm[hidden=9]"], "seeds": 1}
-    for run, _ in preview(lab.sweep(params=5000, **options)):
+    for run, _ in preview(lab.sweep(params=5000, **options), Terminal()):
         architecture = plugins.load_architecture(run.group.architecture)
         assert 4500 <= build(architecture, plugins.load_task("recall")).size <= 5500
     assert "not within" not in capsys.readouterr().err
-    preview(lab.sweep(params=10, **options))
+    preview(lab.sweep(params=10, **options), Terminal())
     # 17 input weights, 1 recurrent weight and a bias; then 8 readout weights and 8 biases.
     assert "rnn on recall[delay=50] has 35 parameters, not within 10%" in capsys.readouterr().err
 
 
 def test_the_stored_command_repeats_the_sweep(lab):
     records = lab.run(seeds=1, early_stop=False, examples=64, epochs=2, clip=0)
-    assert records[0].budget == records[0].outcome.steps == 4
+    assert records[0].settings.steps == records[0].outcome.steps == 4
     with Store.open(lab.out) as store:
         (command,) = store.commands()
     assert status([*shlex.split(command)[1:], "--out", "again", "--no-report"]) == 0

@@ -1,9 +1,7 @@
-import shutil
-
 import pytest
 
 from runner import InputError
-from runner.scheduling import estimates, machine, method
+from runner.scheduling import estimates, machine
 
 
 @pytest.mark.parametrize(
@@ -28,13 +26,3 @@ def test_a_containers_quota_limits_workers_and_runs(tmp_path, monkeypatch, files
     estimates.require_memory("small", estimates.Footprint(10**6, 100, 100, 32))
     with pytest.raises(InputError, match=r"may use 1\.0"):
         estimates.require_memory("large", estimates.Footprint(10**8, 100, 100, 32))
-
-
-def test_the_training_method_follows_the_training_code_and_not_the_report(tmp_path, monkeypatch):
-    original = method.training_method().digest
-    shutil.copytree(method._PACKAGE, tmp_path / "runner", ignore=shutil.ignore_patterns("*.pyc"))
-    monkeypatch.setattr(method, "_PACKAGE", tmp_path / "runner")
-    (tmp_path / "runner/report/summary.py").write_text("")
-    assert method.training_method().digest == original
-    (tmp_path / "runner/training/run.py").write_text("")
-    assert method.training_method().digest != original

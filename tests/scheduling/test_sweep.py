@@ -1,12 +1,7 @@
-import inspect
-
 import pytest
 
 from runner import InputError
-from runner.cli.options import Computing
-from runner.cli.run import run
 from runner.scheduling import Sweep
-from runner.scheduling.command import Command
 from runner.scheduling.variants import count_runs
 
 
@@ -18,14 +13,8 @@ def test_a_sweep_file_takes_the_names_of_the_flags_and_flags_override_it(tmp_pat
     file = tmp_path / "sweep.toml"
     file.write_text('task = "chef"\na = ["gru"]\nno-early-stop = true\nlr = 0.1\nseeds = 2')
     expected = {"tasks": ["chef"], "architectures": "lstm", "early_stop": False, "lr": [0.1]}
-    assert Sweep.from_file(file, architectures=["lstm"]) == Sweep(
-        seeds=2, folder=tmp_path, **expected
-    )
-
-
-def test_every_flag_is_an_option_of_a_sweep_file():
-    flags = {*inspect.signature(run).parameters, *vars(Computing())} - {"file", "computing"}
-    assert flags == {*Command.model_fields} - {"folder"}
+    sweep = Sweep.from_file(file, architectures=["lstm"])
+    assert vars(sweep) == vars(Sweep(seeds=2, folder=tmp_path, **expected))
 
 
 @pytest.mark.parametrize(

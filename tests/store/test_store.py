@@ -12,8 +12,9 @@ import pytest
 
 from runner import InputError
 from runner.records import Curves, Example, Outcome, Probe, Record, Result, Scores, TaskFacts
-from runner.store import FILE_NAME, Entry, Store, Writer, put_document
-from runner.store.database import VERSION
+from runner.settings import Settings
+from runner.store import FILE_NAME, Store, StoredRun, Writer, pack_result, put_document
+from runner.store.migrations import STEPS
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and user ids")
 
@@ -21,9 +22,8 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and user ids")
 def entry(number, result=None):
     result = result or Result(Outcome("ok"), Curves(np.random.default_rng(number).random(5000)))
     facts = TaskFacts("accuracy", 0.5, 0.99, True, 3, references={"<b>": 0.1}, notes=("é",))
-    settings = (0.01, "adam", 1.0, None, 32, 10, None, True, "auto", "cpu")
-    record = Record(str(number), "t", "a", number, *settings, facts, result.outcome)
-    return Entry(record, 1, number, {}, {}, *Entry.arrays(result))
+    record = Record(str(number), "t", "a", Settings(seed=number), facts, result.outcome)
+    return StoredRun(record, 1, number, {}, pack_result(result))
 
 
 def add(folder, *entries):
@@ -61,7 +61,7 @@ def test_a_run_comes_back_as_it_went_in_even_beyond_float32(tmp_path):
 
 
 def test_a_series_takes_at_most_four_bytes_an_update():
-    assert len(entry(0).curves) < 4 * 5000 + 2000
+    assert len(entry(0).arrays.curves) < 4 * 5000 + 2000
 
 
 def test_a_folder_can_be_read_during_a_sweep_but_not_swept(tmp_path):
@@ -70,7 +70,7 @@ def test_a_folder_can_be_read_during_a_sweep_but_not_swept(tmp_path):
         assert len(store.records()) == 1
         writer.add([entry(1), entry(0)], {})
         put_document(tmp_path, "card", {"rows": [[np.int64(1)]]})
-        assert (len(store.records()), store.documents()) == (2, {"card": {"rows": [[1]]}})
+        assert (len(store.records()), store.documents()["card"].value) == (2, {"rows": [[1]]})
         with pytest.raises(InputError, match="Another sweep"):
             add(tmp_path)
 
@@ -92,7 +92,7 @@ def pragma(statement):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (pragma(f"user_version = {VERSION + 1}"), "newer recurbench"),
+        (pragma(f"user_version = {len(STEPS) + 1}"), "newer recurbench"),
         (pragma("application_id = 7"), "another program"),
         (lambda path: path.write_text("not a database" * 99), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:20000]), "damaged"),

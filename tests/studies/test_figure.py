@@ -7,6 +7,7 @@ import pytest
 
 from runner.records import Curves, Outcome, Probe, Record, Scores, TaskFacts
 from runner.report.summary import Pair
+from runner.settings import Settings
 from runner.studies.definition import Panel, Study
 from runner.studies.figure import KINDS, draw
 from runner.studies.measures import Entry
@@ -30,8 +31,7 @@ def entry(level, status="ok"):
         outcome = Outcome(
             status, validation=scores, test=scores, epoch_steps=2, accuracy_by_length={5: accuracy}
         )
-        training = (0.01, "adam", 1, None, 32, 4, None, True, "auto", "cpu")
-        runs.append(Record(str(seed), "task", "cell", seed, *training, facts, outcome))
+        runs.append(Record(str(seed), "task", "cell", Settings(seed=seed, lr=0.01), facts, outcome))
     return Entry(Pair("task", "cell", 0.01, tuple(runs)), SimpleNamespace(curves=curves))
 
 

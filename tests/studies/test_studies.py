@@ -50,7 +50,11 @@ def test_the_papers_budget_keeps_the_rows():
     here, paper = sweeps("chomsky"), sweeps("chomsky", paper=True)
     assert [each[:2] for each in here] == [each[:2] for each in paper]
     for _, _, sweep in paper:
-        assert (sweep.steps, sweep.batch, sweep.seeds * len(sweep.lr)) == (1_000_000, 128, 30)
+        assert (sweep.given["steps"], sweep.given["batch"], sweep.seeds * len(sweep.lr)) == (
+            1_000_000,
+            128,
+            30,
+        )
         assert plugins.load_architecture(*sweep.architectures).options.hidden == 256
 
 
@@ -69,7 +73,7 @@ def test_an_undertrained_study_says_that_its_claim_fails(tmp_path, capsys):
     assert "Both ways get all of it – fails" in printed
     assert "This run differs: --seeds 1 --steps 3." in printed
     with Store.open(tmp_path) as store:
-        document, records = store.documents()["study:direction"], store.records()
+        document, records = store.documents()["study:direction"].value, store.records()
     assert document["verdict"].startswith("Claims that hold: 0 of 2.")
     both_ways = [run.outcome for run in records if run.architecture == "birnn"]
     chosen = max(both_ways, key=lambda outcome: outcome.validation.accuracy)

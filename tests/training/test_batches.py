@@ -9,7 +9,7 @@ from torch import nn
 from runner import InputError
 from runner.network import build
 from runner.plugins import load_architecture, load_task
-from runner.settings import Settings, Truncation
+from runner.settings import Settings
 from runner.training import batches as module
 from runner.training import budget
 from runner.training.batches import batch_blocks
@@ -56,25 +56,22 @@ def test_too_few_inputs_are_not_held_out():
 def test_each_row_reads_its_own_stretch_and_goes_on_between_epochs():
     found = [rows for _, rows in islice(cuts(Counting(12), Settings(batch=2)), 3)]
     assert found == [[[0, 1, 2], [6, 7, 8]], [[3, 4, 5], [9, 10, 11]], [[6, 7, 8], [0, 1, 2]]]
-    assert (
-        budget(Counting(999), Settings(batch=10, epochs=100, truncate=Truncation("carry", 5)))
-        == 1900
-    )
+    assert budget(Counting(999), Settings(batch=10, truncate="carry[5]"), 100) == 1900
 
 
 def test_an_epoch_reads_each_example_once():
-    task, settings = load_task("reversal"), Settings(examples=70, epochs=3)
+    task, settings = load_task("reversal"), Settings(examples=70)
     slices = [rows for _, rows in islice(cuts(task, settings), 6)]
     first, second = ([row for rows in part for row in rows] for part in (slices[:3], slices[3:]))
-    assert (budget(task, settings), len(first)) == (9, 70)
+    assert (budget(task, settings, 3), len(first)) == (9, 70)
     assert first != second
     assert sorted(first) == sorted(second)
     with pytest.raises(InputError, match="--examples"):
-        budget(task, Settings(epochs=3))
+        budget(task, Settings(), 3)
 
 
 def test_a_window_with_no_scored_step_makes_no_update():
-    settings = Settings(truncate=Truncation("carry", 4))
+    settings = Settings(truncate="carry[4]")
     slices = [
         update_slice for update_slice, _ in islice(cuts(load_task("recall[delay=10]"), settings), 4)
     ]
@@ -103,7 +100,7 @@ def by_definition(network, tokens, style, window, update):
 @pytest.mark.parametrize("style", ["carry", "reset", "sliding"])
 def test_truncated_losses_and_gradients_follow_their_definitions(monkeypatch, style, engine):
     monkeypatch.setattr(module, "_BLOCK_STEPS", 24)  # several batch_blocks
-    task, settings = Counting(7), Settings(batch=1, truncate=Truncation(style, 3), engine=engine)
+    task, settings = Counting(7), Settings(batch=1, truncate=f"{style}[3]", engine=engine)
     network = build(load_architecture("rnn[hidden=5]"), task)
     chosen, update = choose(network, settings), 0
     for block in islice(batch_blocks(task, settings), 3):

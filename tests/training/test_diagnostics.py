@@ -14,7 +14,7 @@ from runner import Cell
 from runner.architecture import Architecture, Options
 from runner.network import build
 from runner.settings import Settings
-from runner.training import diagnostics, train
+from runner.training import diagnostics, run, schedule, train
 from runner.training.diagnostics.illustration import activity
 from runner.training.engines import choose
 from runner.training.evaluation import Predictor
@@ -189,8 +189,9 @@ def test_probing_leaves_training_and_its_random_numbers_alone(monkeypatch):
     architecture = Architecture.of(LSTM, {}, Options(hidden=6, dropout=0.3))
     settings = Settings(steps=30, engine="torch")
     curves = []
-    for shares in [(), (1 / 3, 2 / 3)]:
-        monkeypatch.setattr(diagnostics, "SHARES", shares)
-        curves.append(train(Recall(delay=3), architecture, settings).curves)
-    assert [[probe.step for probe in each.probes] for each in curves] == [[0, 30], [0, 10, 20, 30]]
+    for first in (100, 5):
+        monkeypatch.setattr(schedule, "FIRST_PROBE", first)
+        monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)  # which probes in mid-course
+        curves.append(train(Recall(delay=3), architecture, settings, save=id).curves)
+    assert [[probe.step for probe in each.probes] for each in curves] == [[0, 30], [0, 5, 20, 30]]
     np.testing.assert_array_equal(curves[0].losses, curves[1].losses)

@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -8,12 +9,16 @@ from torch import nn
 
 from runner.architecture import Architecture, Options
 from runner.plugins import load_architecture, load_task
-from runner.settings import Optimizer, Settings, Truncation
-from runner.training import restore, run, train
+from runner.settings import Settings
+from runner.training import rebuild, run, train
 from runner.training.holdout import held_out
 
 ENGINES = ["compiled", "torch"]
 RECALL = load_task("recall[delay=3]")
+
+
+def joined(checkpoints):
+    return reduce(lambda earlier, later: later.after(earlier), checkpoints)
 
 
 def same(first, second):
@@ -30,9 +35,7 @@ def test_a_run_repeats_whatever_came_between_and_leaves_the_caller_alone(engine)
     architecture = load_architecture("rnn[hidden=8,activation=relu,dropout=0.2]")
     settings, before = Settings(steps=20, engine=engine), torch.get_rng_state()
     first = train(RECALL, architecture, settings)
-    wild = train(
-        RECALL, architecture, replace(settings, lr=1e12, clip=0, optimizer=Optimizer("sgd"))
-    )
+    wild = train(RECALL, architecture, replace(settings, lr=1e12, clip=0, optimizer="sgd"))
     other = train(RECALL, architecture, replace(settings, seed=1))
     same(first, train(RECALL, architecture, settings))
     assert (wild.outcome.status, wild.outcome.solved) == ("diverged", False)
@@ -45,8 +48,8 @@ def test_a_run_repeats_whatever_came_between_and_leaves_the_caller_alone(engine)
 @pytest.mark.parametrize(
     ("task", "changes"),
     [
-        ("reversal", {"examples": 100, "optimizer": Optimizer("nesterov")}),
-        ("recall[delay=5]", {"truncate": Truncation("sliding", 3)}),
+        ("reversal", {"examples": 100, "optimizer": "nesterov"}),
+        ("recall[delay=5]", {"truncate": "sliding[3]"}),
         ("text", {}),
     ],
 )
@@ -56,8 +59,8 @@ def test_a_checkpoint_gives_the_unbroken_result(monkeypatch, task, changes, engi
     architecture = load_architecture("lstm[hidden=6,dropout=0.1,recurrent_dropout=0.1]")
     saved = []
     whole = train(task, architecture, settings, save=saved.append)
-    assert len(saved) == 24
-    same(whole, train(task, architecture, settings, resume=saved[13]))
+    assert len(saved) == 25
+    same(whole, train(task, architecture, settings, resume=joined(saved[:14])))
 
 
 def test_noise_from_numpy_and_random_follows_the_seed_and_survives_a_checkpoint(monkeypatch):
@@ -70,7 +73,7 @@ def test_noise_from_numpy_and_random_follows_the_seed_and_survives_a_checkpoint(
     architecture, settings, saved = Architecture.of(Zoneout), Settings(steps=12), []
     whole = train(RECALL, architecture, settings, save=saved.append)
     same(whole, train(RECALL, architecture, settings))
-    same(whole, train(RECALL, architecture, settings, resume=saved[5]))
+    same(whole, train(RECALL, architecture, settings, resume=joined(saved[:6])))
 
 
 def test_a_run_stops_once_solved_unless_told_not_to_or_tested_further():
@@ -108,7 +111,7 @@ def test_on_real_data_the_best_weights_on_validation_are_tested_and_stored():
     assert result.outcome.validation.loss == pytest.approx(curve.min(), rel=0.05)
     steps = [probe.step for probe in result.curves.probes]
     assert max(steps) == steps[-1] == result.curves.validation_steps[curve.argmin()]
-    again = restore(architecture, task, result.weights).score(held_out(task, "test"))
+    again = rebuild(architecture, task, result.weights).score(held_out(task, "test"))
     assert again.loss == pytest.approx(result.outcome.test.loss, rel=1e-5)
 
 

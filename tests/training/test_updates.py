@@ -6,8 +6,9 @@ import torch
 from torch import nn
 
 from runner.network import build
+from runner.optimizers import Optimizer
 from runner.plugins import load_architecture, load_task
-from runner.settings import Optimizer, Settings
+from runner.settings import Settings
 from runner.training.batches import batch_blocks
 from runner.training.engines import choose
 from runner.training.updates import CompiledAdam, TorchRule, Updater
@@ -15,7 +16,7 @@ from runner.training.updates import CompiledAdam, TorchRule, Updater
 
 @pytest.mark.parametrize(("clip", "moved"), [(1, [-0.6, -0.8]), (0, [-3, -4]), (10, [-3, -4])])
 def test_the_norm_is_recorded_before_clipping(clip, moved):
-    weights, settings = torch.zeros(2), Settings(lr=1, clip=clip, optimizer=Optimizer("sgd"))
+    weights, settings = torch.zeros(2), Settings(lr=1, clip=clip, optimizer="sgd")
     assert TorchRule(weights, torch.tensor([3.0, 4.0]), settings).step() == 5
     assert weights.tolist() == pytest.approx(moved)
 
@@ -36,7 +37,7 @@ def test_compiled_adam_equals_torchs(clip):
     arguments = {"eps": 1e-3, "betas": (0.8, 0.95)}
     mine, gradients, theirs = torch.zeros(77), torch.zeros(77), nn.Parameter(torch.zeros(77))
     rule = CompiledAdam(
-        mine, gradients, Settings(lr=0.1, clip=clip, optimizer=Optimizer("adam", arguments))
+        mine, gradients, Settings(lr=0.1, clip=clip, optimizer="adam[eps=1e-3,betas=(0.8,0.95)]")
     )
     optimizer = torch.optim.Adam([theirs], 0.1, **arguments)
     for step in range(50):
@@ -89,11 +90,12 @@ def plain_training(network, batch, optimizer, updates):
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
 @pytest.mark.parametrize(
     "optimizer",
-    [*map(Optimizer, PLAIN), *(Optimizer("sgd", **{k: v}) for k, v in PENALTIES.items())],
+    [*PLAIN, *(f"sgd[{name}={value}]" for name, value in PENALTIES.items())],
 )
 def test_updates_equal_a_plain_loop(optimizer, engine):
     task, architecture = load_task("recall[delay=3]"), load_architecture("rnn[hidden=6]")
     settings = Settings(lr=0.05, optimizer=optimizer, engine=engine)
+    optimizer = Optimizer.parse(optimizer)
     block = next(batch_blocks(task, settings))
     updater = Updater(choose(build(architecture, task), settings), settings)
     updater.engine.load(block.batch)

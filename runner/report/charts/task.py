@@ -232,6 +232,6 @@ def _flows(axes: Axes, task: Seeds, looks: Looks, checkpoint: int, title: str) -
 
 def gradient_norms(axes: Axes, task: Seeds, looks: Looks) -> None:
     _per_update(axes, task, looks, lambda curves: curves.grad_norms)
-    for clip in {each.pair.runs[0].clip for each in task if axes.axison} - {0}:
+    for clip in {each.pair.runs[0].settings.clip for each in task if axes.axison} - {0}:
         rule(axes, clip, "clip")
     axes.set(title="Norm before clipping", ylabel="gradient norm")

@@ -3,7 +3,4 @@
 from runner.training.diagnostics.illustration import illustrate
 from runner.training.diagnostics.probes import measure, probe
 
-__all__ = ["SHARES", "illustrate", "measure", "probe"]
-
-SHARES = (0.1, 0.4)
-"""How far through its budget a run is probed, besides before and after training."""
+__all__ = ["illustrate", "measure", "probe"]

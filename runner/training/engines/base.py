@@ -10,7 +10,8 @@ from torch import Tensor
 from runner.contracts.stages import Stage, pointwise
 from runner.contracts.task import Array, Batch
 from runner.network import Network
-from runner.settings import Optimizer, Settings
+from runner.optimizers import Optimizer
+from runner.settings import Settings
 from runner.training.batches import UpdateSlice
 
 
@@ -29,7 +30,7 @@ class Engine(ABC):
     """The state that the next slice may resume from."""
 
     def __init__(self, network: Network, settings: Settings) -> None:
-        self.network, optimizer = network, settings.optimizer
+        self.network, optimizer = network, Optimizer.parse(settings.optimizer)
         self.noise = np.random.default_rng(settings.seed)
         trained = network.trained
         self.weights = torch.cat([weight.detach().flatten() for weight in trained])

@@ -1,13 +1,14 @@
 """What the user sees while runs train, all of it on standard error."""
 
 import time
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from rich import progress
 from rich.console import Console
 
 from runner.records import Outcome, Record
+from runner.scheduling.listener import Advance, Listener
 from runner.scheduling.runs import Run
 
 LOG_SECONDS = 30
@@ -27,14 +28,31 @@ def conclude(records: Sequence[Record]) -> int:
     return int(failed > 0)
 
 
-class Progress:
+class Terminal(Listener):
+    """Shows a sweep's messages, and a progress bar while it trains."""
+
+    def say(self, message: str) -> None:
+        say(message)
+
+    @contextmanager
+    def training(self, runs: Sequence[Run]) -> Iterator[Advance]:
+        shown = _Progress(runs)
+        shown.bar.start()
+        try:
+            yield shown.advance
+        finally:
+            if not shown.bar.disable:
+                shown.bar.stop()
+
+
+class _Progress:
     """A bar weighted by each run's expected time, with each distinct message shown once."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
         self._done, self._total = 0, len(runs)
         self._said: set[tuple[str, str]] = set()
         self._logged = time.monotonic()
-        self._bar = progress.Progress(
+        self.bar = progress.Progress(
             "{task.description}",
             progress.BarColumn(),
             progress.TimeElapsedColumn(),
@@ -46,27 +64,19 @@ class Progress:
             speed_estimate_period=600,
             disable=not runs or not (_console.is_terminal or _console.is_jupyter),
         )
-        self._task = self._bar.add_task(self._count(), total=sum(run.group.cost for run in runs))
-
-    def __enter__(self) -> Self:
-        self._bar.start()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
+        self._task = self.bar.add_task(self._count(), total=sum(run.group.cost for run in runs))
 
     def advance(self, run: Run, outcome: Outcome) -> None:
         self._done += 1
-        self._bar.update(self._task, advance=run.group.cost, description=self._count())
+        self.bar.update(self._task, advance=run.group.cost, description=self._count())
         architecture = run.group.architecture
         if outcome.status == "failed" and self._is_new(architecture, outcome.reason):
             say(f"Failed: {run}\n{outcome.reason}")
         if outcome.engine_reason and self._is_new("", outcome.engine_reason):
             say(f"{architecture} runs on torch: {outcome.engine_reason}")
-        if self._bar.disable and time.monotonic() - self._logged > LOG_SECONDS:
+        if self.bar.disable and time.monotonic() - self._logged > LOG_SECONDS:
             self._logged = time.monotonic()
-            left = self._bar.tasks[0].time_remaining
+            left = self.bar.tasks[0].time_remaining
             say(self._count() + (f", about {left:.0f} s left" if left else ""))
 
     def _count(self) -> str:

@@ -1,0 +1,111 @@
+"""The steps from each format of the store to the next. A new store takes them all, from nothing.
+
+To change the format, add a function to `STEPS`, and never edit a step that has been released. A
+step works on SQL and JSON alone, since the classes of its day will not last. All steps run in one
+transaction, so an upgrade that is killed leaves the store as it was.
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Literal
+
+from runner import specs
+
+APPLICATION = int.from_bytes(b"rcbn")
+
+
+def _to_format_1(database: sqlite3.Connection) -> None:
+    database.execute(f"PRAGMA application_id = {APPLICATION}")
+    for table in (
+        "runs (key TEXT PRIMARY KEY, sweep INTEGER NOT NULL, position INTEGER NOT NULL,"
+        " status TEXT NOT NULL, sources TEXT NOT NULL, machine TEXT NOT NULL,"
+        " record TEXT NOT NULL)",
+        "arrays (key TEXT PRIMARY KEY, curves BLOB, weights BLOB)",
+        "checkpoints (key TEXT PRIMARY KEY, state BLOB NOT NULL)",
+        "sources (name TEXT PRIMARY KEY, origin TEXT, digest TEXT NOT NULL)",
+        "sweeps (id INTEGER PRIMARY KEY, command TEXT UNIQUE NOT NULL)",
+        "documents (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    ):
+        database.execute(f"CREATE TABLE {table}")
+
+
+def _to_format_2(database: sqlite3.Connection) -> None:
+    for statement in (
+        "ALTER TABLE runs ADD lineage TEXT",
+        "ALTER TABLE arrays ADD state BLOB",
+        "ALTER TABLE checkpoints ADD weights BLOB",
+        "ALTER TABLE sources ADD relative TEXT",
+        "ALTER TABLE documents ADD runs TEXT NOT NULL DEFAULT '[]'",
+        "ALTER TABLE documents ADD method INTEGER NOT NULL DEFAULT 1",
+        "CREATE TABLE checkpoint_series (key TEXT NOT NULL, series BLOB NOT NULL)",
+        "CREATE TABLE files (digest TEXT PRIMARY KEY, size INTEGER NOT NULL, code BLOB)",
+        # Format 1 fingerprinted recurbench's own code and installed classes. Under names of their
+        # own, those fingerprints still keep runs apart, and no upgrade can outdate them.
+        "DELETE FROM sources WHERE name = '<training method>'",
+        "UPDATE sources SET name = '<format 1: ' || substr(name, 2) WHERE origin IS NULL",
+    ):
+        database.execute(statement)
+    query = (
+        "SELECT key, sources, record, weights IS NOT NULL FROM runs LEFT JOIN arrays USING (key)"
+    )
+    for key, used, text, has_weights in database.execute(query).fetchall():
+        record = json.loads(text)
+        record["facts"]["for_prediction"] = bool(has_weights)
+        record["method"] = 1
+        record["sources"] = {
+            f"<format 1: {name[1:]}" if name.startswith("<") else name: digest
+            for name, digest in json.loads(used).items()
+        }
+        names = "seed lr optimizer clip truncate batch examples early_stop device".split()  # noqa: SIM905
+        record["settings"] = {name: record.pop(name) for name in names}
+        record["settings"] |= {"steps": record.pop("budget"), "engine": record.pop("engine_choice")}
+        row = (json.dumps(record["sources"]), json.dumps(record), key)
+        database.execute("UPDATE runs SET sources = ?, record = ? WHERE key = ?", row)
+    _name_the_runs_of_a_card(database)
+
+
+def _name_the_runs_of_a_card(database: sqlite3.Connection) -> None:
+    """Format 1 did not say which runs a card rests on. Take the latest of its architectures."""
+    for (text,) in database.execute("SELECT value FROM documents WHERE name = 'card'").fetchall():
+        sentences = " " + json.loads(text)["verdict"]
+        latest: dict[str, dict[str, str]] = {}
+        runs = [json.loads(row[0]) for row in database.execute("SELECT record FROM runs")]
+        runs = [
+            r for r in runs if r["params"] and f" {r['architecture'].split('[')[0]}" in sentences
+        ]
+        for run in runs:
+            latest[run["task"] + run["architecture"]] = run["sources"]
+        keys = [r["key"] for r in runs if r["sources"] == latest[r["task"] + r["architecture"]]]
+        database.execute("UPDATE documents SET runs = ? WHERE name = 'card'", [json.dumps(keys)])
+
+
+STEPS: list[Callable[[sqlite3.Connection], None]] = [_to_format_1, _to_format_2]
+"""The step at index n takes a store from format n to format n + 1."""
+
+
+def upgrade(database: sqlite3.Connection, version: int) -> None:
+    """Bring a store of this format up to date, within the caller's transaction."""
+    for step in STEPS[version:]:
+        step(database)
+    database.execute(f"PRAGMA user_version = {len(STEPS)}")
+
+
+def keep_old_default(
+    database: sqlite3.Connection,
+    kind: Literal["task", "architecture"],
+    name: str,
+    parameter: str,
+    value: Any,
+) -> None:
+    """For a step that goes with a changed default: write the old one into the stored specs.
+
+    A resolved spec leaves out what is at its default, so it would otherwise change its meaning.
+    """
+    for key, text in database.execute("SELECT key, record FROM runs").fetchall():
+        record = json.loads(text)
+        spec = specs.parse(record[kind])
+        if spec.name == name and parameter not in spec.parameters:
+            record[kind] = str(replace(spec, parameters={**spec.parameters, parameter: value}))
+            database.execute("UPDATE runs SET record = ? WHERE key = ?", (json.dumps(record), key))
