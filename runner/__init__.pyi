@@ -33,11 +33,11 @@ from .contracts.task import Split as Split
 from .contracts.task import Stream as Stream
 from .contracts.task import Symbols as Symbols
 from .contracts.task import Task as Task
-from .data.files import read_text as read_text
-from .data.reading import Reading as Reading
-from .data.table import Table as Table
-from .data.table import read_table as read_table
 from .prediction.protocols import Outlook as Outlook
 from .prediction.protocols import Predict as Predict
 from .prediction.protocols import Series as Series
 from .scan import Scan as Scan
+from .tables.files import read_text as read_text
+from .tables.reading import Reading as Reading
+from .tables.table import Table as Table
+from .tables.table import read_table as read_table

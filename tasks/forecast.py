@@ -52,7 +52,7 @@ class Windows:
     mean: Array
     spread: Array
     change: Array
-    """Of each column in the training rows, as are `mean` and `spread`: the size of one step."""
+    """Each column's typical change from row to row. All three come from the training rows."""
 
     def due(self, origins: Array) -> Array:
         """The rows to predict, (ahead, origins)."""
@@ -60,7 +60,8 @@ class Windows:
 
     def season_before(self, rows: Array, origins: Array) -> Array:
         """How far back the same point of the season was last seen from `origins`."""
-        return np.asarray(np.maximum(-((origins - rows) // self.season), 1) * self.season)
+        seasons = np.ceil((rows - origins) / self.season).astype(int)
+        return np.asarray(np.maximum(seasons, 1) * self.season)
 
     def batch(self, origins: Array) -> Batch:
         """The window, then a blank step for each row ahead but the first."""
@@ -87,7 +88,7 @@ class Windows:
         return (self.batch(origins[at : at + size]) for at in range(0, len(origins), size))
 
     def predicted(self, predict: Predict, origins: Array) -> Array:
-        """In the column's own units, (ahead, origins)."""
+        """The network's forecasts in the column's own units, (ahead, origins)."""
         changes = [predict(batch)[self.length - 1 :, :, 0] for batch in self.batches(origins)]
         return np.asarray(self.filled[origins, 0] + np.concatenate(changes, 1) * self.change[0])
 
@@ -165,8 +166,8 @@ class Forecast(Task):
         length = window or min(32, max((validation - first) // 4, 1))
         self.origins = {
             "train": answerable(known, first + length, validation, horizon),
-            "validation": spread(answerable(known, validation, test, horizon), MOST_WINDOWS),
-            "test": spread(answerable(known, test, len(table.values), horizon), MOST_WINDOWS),
+            "validation": thinned(answerable(known, validation, test, horizon), MOST_WINDOWS),
+            "test": thinned(answerable(known, test, len(table.values), horizon), MOST_WINDOWS),
         }
         for split, origins in self.origins.items():
             if not len(origins):
@@ -204,10 +205,10 @@ class Forecast(Task):
         return self.windows.batch(rng.choice(self.origins["train"], size))
 
     def examples(self, split: Split, most: int | None) -> Iterator[Batch]:
-        return self.windows.batches(spread(self.origins[split], most))
+        return self.windows.batches(thinned(self.origins[split], most))
 
     def outlook(self, predict: Predict, rows: int | None) -> Outlook:
-        """Beyond the horizon, the network reads its own predictions."""
+        """Forecast the next `rows`. Beyond the horizon, the network reads its own predictions."""
         table, windows, end = self.table, self.windows, self.last + 1
         rows = rows or windows.ahead
         if rows > windows.ahead and len(table.names) > 1:
@@ -223,7 +224,7 @@ class Forecast(Task):
             values[row : row + len(ahead)] = filled[row : row + len(ahead)] = ahead
         times, future = table.timeline.times, table.timeline.after(self.last, rows)
         every = np.arange(self.test_start - 1, self.last)
-        tested = np.union1d(spread(every, MOST_WINDOWS), every[-500:])  # the last rows, unthinned
+        tested = np.union1d(thinned(every, MOST_WINDOWS), every[-500:])  # the last rows, unthinned
         return Outlook(
             table.time_name,
             table.names[0],
@@ -244,7 +245,8 @@ def answerable(known: Array, start: int, stop: int, ahead: int) -> Array:
     return origins[known.searchsorted(origins + ahead, "right") > known.searchsorted(origins + 1)]
 
 
-def spread(origins: Array, most: int | None) -> Array:
+def thinned(origins: Array, most: int | None) -> Array:
+    """At most `most` of the origins, evenly spaced."""
     if most is None or len(origins) <= most:
         return origins
     return origins.take(np.linspace(0, len(origins) - 1, most).round().astype(int))

@@ -58,7 +58,7 @@ class Permutations(Task):
 
     @cached_property
     def baseline(self) -> float:  # type: ignore[override]
-        """From naming each step's likeliest answer. A few swaps leave the items near home."""
+        """The accuracy of giving each step's likeliest answer. A few swaps move few items."""
         orders = np.eye(len(ORDERS))
         chances, one_move, right = orders[0], orders[self.next].mean(1), 0.0
         for _ in range(self.length):

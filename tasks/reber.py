@@ -78,7 +78,7 @@ class Reber(Task):
 
     @cached_property
     def baseline(self) -> float:  # type: ignore[override]
-        """From naming, at each step, the symbol that is most often legal there."""
+        """The accuracy of giving, at each step, the symbol that is most often legal there."""
         legal = LEGAL.astype(float)
         legal[ECHO], legal[DONE] = legal[ECHO] / 2, 0
         nodes = np.eye(len(EDGES))

@@ -54,7 +54,9 @@ class Reversal(FormalTask):
         self.answer_steps = int(answer == "after")
         super().__init__(length, beyond)
         self.symbols, self.answer = symbols, answer
-        names = [*map(str, range(symbols)), *"_" * self.answer_steps]
+        names = [str(symbol) for symbol in range(symbols)]
+        if answer == "after":
+            names.append("_")
         self.inputs = Symbols(len(names), names)
         self.outputs = Reals(length) if answer == "vector" else Symbols(symbols)
         self.baseline = (symbols**2 - 1) / 12 if answer == "vector" else 1 / symbols

@@ -77,7 +77,7 @@ class Text(Stream):
 
         given: dict[Split, Path | None] = {"validation": validation, "test": test}
         own = {split: load(path) for split, path in given.items() if path}
-        parts = divide(load(file), tokens, [s for s in given if s not in own], source) | own
+        parts = split_stream(load(file), tokens, [s for s in given if s not in own], source) | own
         for split, part in parts.items():
             if len(part) < FEWEST:
                 raise InputError(
@@ -85,7 +85,7 @@ class Text(Stream):
                     f"{FEWEST}. Use a longer text{' or a lower tokens=' if tokens else ''}."
                 )
 
-        counts = tally(parts["train"], len(codes))
+        counts = token_counts(parts["train"], len(codes))
         seen = {token: int(counts[code]) for token, code in codes.items() if counts[code]}
         least = min_count or (1 if UNKNOWN in seen else 2)
         known = [token for token, times in seen.items() if times >= least and token != UNKNOWN]
@@ -98,7 +98,9 @@ class Text(Stream):
         shown = [{"\n": "\\n", "\t": "\\t", " ": "␣"}.get(name, name) for name in self.names]
         self.inputs = self.outputs = Symbols(len(shown), shown)
 
-        unigram = np.maximum(tally(self.streams["train"], len(shown)), 1)  # <unk> may be unseen
+        unigram = np.maximum(
+            token_counts(self.streams["train"], len(shown)), 1
+        )  # <unk> may be unseen
         targets = self.streams["test"][1:]
         self.baseline = float(np.exp(-np.log(unigram / unigram.sum())[targets].mean()))
         sizes = ", ".join(f"{len(parts[split]):,} {split}" for split in ("train", *given))
@@ -128,13 +130,15 @@ class Text(Stream):
         return re.sub(rf" (?=[\n{UNSPACED}])|(?<=[\n{UNSPACED}]) ", "", text)
 
 
-def tally(stream: Array, size: int) -> Array:
+def token_counts(stream: Array, size: int) -> Array:
     """How often each token occurs. In pieces, because bincount copies its input at 64 bits."""
     pieces = np.array_split(stream, len(stream) // 4_000_000 + 1)
     return np.asarray(sum(np.bincount(piece, minlength=size) for piece in pieces))
 
 
-def divide(stream: Array, tokens: int | None, held: list[Split], source: str) -> dict[Split, Array]:
+def split_stream(
+    stream: Array, tokens: int | None, held: list[Split], source: str
+) -> dict[Split, Array]:
     """Training tokens, then each `held` split: a tenth of the text, or in step with `tokens`."""
     if tokens is None:
         size = min(len(stream) // 10, MOST_HELD_OUT)
@@ -163,7 +167,10 @@ def made_up(sentences: int = 6000) -> str:
         """A noun phrase, and a verb that agrees with it."""
         plural = rng.random() < 0.5
         words = [pick("the some many two" if plural else "the a every one")]
-        words += [pick(adjectives)] * (rng.random() < 0.4) + [pick(nouns) + "s" * plural]
+        adjective = pick(adjectives)
+        if rng.random() < 0.4:
+            words.append(adjective)
+        words.append(pick(nouns) + ("s" if plural else ""))
         ending = "" if plural else "s"
         if depth and rng.random() < 0.3:
             words += ["who", pick(verbs) + ending, clause(depth - 1)[0]]

@@ -9,7 +9,7 @@ from runner.contracts.task import Array, Batch
 
 
 def from_bits(bits: Array) -> Array:
-    """Python integers of any size, (batch,), from their bits, lowest first."""
+    """Python integers of any size, (batch,), from bits of shape (width, batch), lowest first."""
     rows = np.ascontiguousarray(np.packbits(bits.T.astype(bool), axis=1, bitorder="little"))
     words = rows.view(f"V{rows.shape[1]}").ravel().tolist()
     return np.array([int.from_bytes(word, "little") for word in words], object)
@@ -26,7 +26,10 @@ def to_bits(numbers: Array, width: int) -> Array:
 def binary_operation(
     rng: np.random.Generator, lengths: Array, operate: Callable[[Array, Array], Array]
 ) -> Batch:
-    """Two binary numbers around a sign (token 2), then over blanks (3) the result and an end (2).
+    """A batch that asks for `operate` of two binary numbers. For 3 + 5:
+
+        input   1 1 2 1 0 1 3 3 3 3 3 3 3       2 is the operator's sign, and 3 a blank
+        target  . . . . . . 0 0 0 1 2 . .       2 marks the end
 
     Numbers are written lowest bit first, and the result has no leading zeros.
     """
@@ -53,7 +56,7 @@ def bracketed_expressions(
     flat = tokens.ravel()
 
     def write(start: Array, length: Array) -> Array:
-        """All subexpressions of one depth at once."""
+        """Write all subexpressions of one depth into `flat`, and return their values."""
         wrapped = np.flatnonzero(length > 2)
         flat[start[wrapped]], flat[(start + length - 1)[wrapped]] = opening, closing
         values = np.empty(len(start), np.int64)

@@ -31,7 +31,7 @@ class FormalTask(Task):
     shortest = 1
     """The least length for which the rule makes sense."""
     answer_steps: float = 0
-    """The steps after the string, per symbol of it."""
+    """How many time steps the answer takes after the string, per symbol of the string."""
 
     def __init__(
         self, length: Annotated[int, Field(ge=1, le=LONGEST)] = 40, beyond: Beyond = 500
@@ -48,7 +48,7 @@ class FormalTask(Task):
 
     @abstractmethod
     def strings(self, rng: np.random.Generator, lengths: Array) -> Batch:
-        """One example for each of `lengths`."""
+        """A batch with one example for each of `lengths`, which count the symbols of the input."""
 
     def sample(self, rng: np.random.Generator, size: int) -> Batch:
         shortest = self.shortest if self.scored_beyond else self.length
@@ -62,13 +62,15 @@ class FormalTask(Task):
         return float(np.mean([self.blind(n) for n in self.test_lengths or [self.length]]))
 
     def blind(self, length: int) -> float:
-        """The best accuracy at `length` from knowing only the length and the step.
+        """The baseline at `length`: the best accuracy of a predictor that never sees the input.
 
-        This estimates it: the commonest answer at each step is found on one sample and scored on
-        another. Override it where there is a formula.
+        It knows only the length and the time step. As an estimate, the commonest answer at each
+        time step is found on one sample and scored on another. Override this if there is a formula.
         """
         size = min(max(BLIND_STEPS // length, 64), 4096)
         batch = self.sample_at(np.random.default_rng(length), 2 * size, length)
         hits = [(batch.targets == answer) & batch.scored for answer in range(self.outputs.size)]
-        seen, unseen = np.reshape(hits, (len(hits), -1, 2, size)).sum(-1).transpose(2, 1, 0)
-        return float(unseen[np.arange(len(seen)), seen.argmax(1)].sum() / unseen.sum())
+        counts = np.reshape(hits, (len(hits), -1, 2, size)).sum(-1)  # (answer, time, sample)
+        first, second = counts.transpose(2, 1, 0)
+        commonest = first.argmax(1)
+        return float(second[np.arange(len(second)), commonest].sum() / second.sum())

@@ -1,4 +1,4 @@
-"""What tasks build with. Arrays of tokens are (time, batch); lengths are (batch,)."""
+"""Functions for building a task's batches. Tokens are (time, batch), and lengths (batch,)."""
 
 from typing import Annotated, TypeAlias
 
@@ -14,17 +14,23 @@ Alphabet: TypeAlias = Annotated[int, Field(ge=2, le=10_000)]
 
 
 def draw(rng: np.random.Generator, symbols: int, steps: int | Array, size: int) -> Array:
-    """Uniform tokens below `symbols`, for `steps` steps or for the longest of them."""
+    """Random tokens below `symbols`, of shape (steps, size). Of several steps, the most counts."""
     return rng.integers(symbols, size=(int(np.max(steps)), size), dtype=TOKEN)
 
 
 def positions(steps: int | Array) -> Array:
-    """0, 1, ... up to `steps` or the longest of them, as a column to compare with lengths."""
+    """The time steps 0, 1, ... as a column, (steps, 1). Of several steps, the most counts.
+
+    `positions(lengths) < lengths` is true inside each sequence and false in its padding.
+    """
     return np.arange(np.max(steps), dtype=np.int32)[:, None]
 
 
 def pick(tokens: Array, steps: Array) -> Array:
-    """Each sequence's tokens at its own `steps`. A step out of range gives an arbitrary token."""
+    """Each sequence's tokens at time steps of its own: `tokens[steps[..., b], b]` for each b.
+
+    A time step that is out of range gives an arbitrary token, and no error.
+    """
     size = tokens.shape[1]
     return tokens.take(steps * np.intp(size) + np.arange(size), mode="clip")
 
@@ -39,7 +45,7 @@ def pack(tokens: Array, keep: Array) -> Array:
 def answer_throughout(
     inputs: Array, targets: Array, scored: Array | bool = True, lengths: Array | None = None
 ) -> Batch:
-    """A batch with an answer at every step, or where `scored`, which is broadcast, says so."""
+    """A batch with an answer at every time step, or only where the mask `scored` is true."""
     due = np.broadcast_to(scored, inputs.shape[:2]).copy()
     if lengths is None or (lengths == len(inputs)).all():
         return Batch(inputs, targets, due)
@@ -66,7 +72,8 @@ def answer_after(
 ) -> Batch:
     """A batch whose answers follow its prompts, over steps at which the input is `blank`.
 
-    `blanks` is the number of those steps, where the length of an answer must not give it away.
+    `lengths` and `answer_lengths` are those of each prompt and each answer. There is one blank per
+    answer symbol, unless `blanks` gives another number so as not to reveal the answer's length.
     """
     size = prompts.shape[1]
     start = np.full(size, len(prompts)) if lengths is None else lengths

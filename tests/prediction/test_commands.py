@@ -11,9 +11,9 @@ import pytest
 
 import runner
 from runner.cli import status
-from runner.data import table
 from runner.prediction.best import best_model
 from runner.prediction.forecasting import forecast
+from runner.tables import table
 
 MONTHS = pd.date_range("2000-01-31", periods=243, freq="ME")
 SALES = [5000 + 10 * month + 300 * math.sin(month * math.pi / 6) for month in range(243)]

@@ -1,12 +1,12 @@
-"""The user's answers to what a file leaves open."""
+"""The parameters with which a user says how to read a file that could be read in several ways."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from runner.data.numbers import Decimal
-from runner.data.sheet import Separator
-from runner.data.stamps import Dates
+from runner.tables.cells import Separator
+from runner.tables.numbers import DecimalMark
+from runner.tables.timestamps import Dates
 
 Repeats: TypeAlias = Literal["first", "last", "mean", "sum"]
 Unreadable: TypeAlias = Literal["refuse", "missing"]
@@ -14,7 +14,7 @@ Unreadable: TypeAlias = Literal["refuse", "missing"]
 
 @dataclass(frozen=True)
 class Reading:
-    """What settles a file's ambiguities. Each is asked for by name when it is needed."""
+    """How to read a table. An error names the field to set when one is needed; see docs/data.md."""
 
     time: str | None = None
     dates: Dates | None = None
@@ -22,6 +22,6 @@ class Reading:
     missing: Sequence[str | float] = ()
     real: Sequence[float] = ()
     unreadable: Unreadable = "refuse"
-    decimal: Decimal | None = None
+    decimal: DecimalMark | None = None
     separator: Separator | None = None
     encoding: str | None = None

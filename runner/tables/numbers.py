@@ -1,4 +1,4 @@
-"""A column of cells to numbers, whatever its decimal mark, thousands separator or unit."""
+"""Reads a column of cells as numbers, whatever its decimal mark, thousands separator or unit."""
 
 import re
 from collections import Counter
@@ -9,9 +9,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from runner.contracts.task import Array
-from runner.data.shapes import is_empty, plain, shape, shapes
+from runner.tables.shapes import is_empty, normalised, shape, shapes
 
-Decimal: TypeAlias = Literal["point", "comma"]
+DecimalMark: TypeAlias = Literal["point", "comma"]
 LARGEST = 1e100  # squares of anything more would overflow
 
 _NUMBER = re.compile(
@@ -22,7 +22,7 @@ _NUMBER = re.compile(
 )
 # The groups of two are India's lakhs and crores.
 _GRAMMAR = r"(0*|0{{1,3}}(?P<by>[{0}'’ ])(0{{2,3}}(?P=by))*000)([{1}]0*)?([eE][-+]?0+)?"
-_GRAMMARS: dict[Decimal, re.Pattern[str]] = {
+_GRAMMARS: dict[DecimalMark, re.Pattern[str]] = {
     "point": re.compile(_GRAMMAR.format(",", ".")),
     "comma": re.compile(_GRAMMAR.format(".", ",")),
 }
@@ -33,17 +33,19 @@ _TO_PYTHON = {
 
 
 @dataclass(frozen=True)
-class Form:
+class NumberFormat:
     """How the cells of one shape are written."""
 
     digits: slice
+    """Where the digits are, without the sign and the unit."""
     negative: bool
     unit: str
-    decimals: frozenset[Decimal]
+    decimals: frozenset[DecimalMark]
     """The decimal marks under which it is a number."""
 
 
-def form(cell_shape: str) -> Form | None:
+def number_format(cell_shape: str) -> NumberFormat | None:
+    """How cells of this shape write a number; None if they do not."""
     if not (found := _NUMBER.fullmatch(cell_shape)):
         return None
     decimals = frozenset(
@@ -51,76 +53,86 @@ def form(cell_shape: str) -> Form | None:
     )
     negative = any(found[part] not in (None, "+") for part in ("open", "sign", "inner", "after"))
     unit = (found["currency"] or "").strip() + (found["unit"] or "")
-    return Form(slice(*found.span("digits")), negative, unit, decimals) if decimals else None
+    return (
+        NumberFormat(slice(*found.span("digits")), negative, unit, decimals) if decimals else None
+    )
 
 
 def is_number(cell: str) -> bool:
-    return form(shape(plain(cell))) is not None
+    return number_format(shape(normalised(cell))) is not None
 
 
-def evident_decimal(cells: Iterable[str]) -> Decimal | None:
-    """The decimal mark of most of the cells that can only be read one way."""
-    return Column(list(cells)).evident_decimal()
+def evident_decimal(cells: Iterable[str]) -> DecimalMark | None:
+    return NumberColumn(list(cells)).evident_decimal()
 
 
-class Column:
-    """Cells on their way to numbers. Those in `blanks` have no value."""
+class NumberColumn:
+    """A column's cells, grouped by shape, to be read as numbers. Those in `blanks` are missing."""
 
     def __init__(self, cells: Sequence[str], blanks: Collection[str] = ()) -> None:
         kept = ("" if cell in blanks else cell for cell in cells) if blanks else cells
-        self.cells = plain("\0".join(kept)).split("\0")
-        self.which, self.shapes = shapes(self.cells)
-        self.forms = [form(each) for each in self.shapes]
-        self.counts = np.bincount(self.which)
+        self.cells = normalised("\0".join(kept)).split("\0")
+        self.shape_index, self.shapes = shapes(self.cells)
+        self.formats = [number_format(each) for each in self.shapes]
+        self.counts = np.bincount(self.shape_index)
 
-    def evident_decimal(self) -> Decimal | None:
-        votes: Counter[Decimal] = Counter()
-        for each, count in zip(self.forms, self.counts, strict=True):
+    def evident_decimal(self) -> DecimalMark | None:
+        """The decimal mark of most of the cells that can only be read one way."""
+        votes: Counter[DecimalMark] = Counter()
+        for each, count in zip(self.formats, self.counts, strict=True):
             if each and len(each.decimals) == 1:
                 votes[next(iter(each.decimals))] += count
         return votes.most_common(1)[0][0] if votes else None
 
-    def doubtful(self) -> Array:
+    def ambiguous_rows(self) -> Array:
         """The rows, such as 1,234, whose value depends on the decimal mark."""
         marked = [
             bool(each and len(each.decimals) == 2 and re.search("[.,]", text[each.digits]))
-            for each, text in zip(self.forms, self.shapes, strict=True)
+            for each, text in zip(self.formats, self.shapes, strict=True)
         ]
-        return np.flatnonzero(np.array(marked)[self.which])
+        return np.flatnonzero(np.array(marked)[self.shape_index])
 
-    def implied_decimal(self) -> Decimal | None:
-        """Where all marks are doubtful: 0,125 has a decimal comma, and 987 beside 1,234 has not."""
-        digits = [self.digits(row) for row in self.doubtful()[:1000]]
+    def implied_decimal(self) -> DecimalMark | None:
+        """The decimal mark where every cell fits both, from how numbers are usually written.
+
+        The comma in 0,125 marks decimals. In a column that also has 987, that in 1,234 does not.
+        """
+        digits = [self.digits(row) for row in self.ambiguous_rows()[:1000]]
         comma = "," in digits[0]
         if any(each[0] == "0" for each in digits):
             return "comma" if comma else "point"
-        bare = any(f and s[f.digits] == "000" for f, s in zip(self.forms, self.shapes, strict=True))
-        if bare and len(digits) >= 3:
+        pairs = zip(self.formats, self.shapes, strict=True)
+        has_hundreds = any(each and text[each.digits] == "000" for each, text in pairs)
+        if has_hundreds and len(digits) >= 3:
             return "point" if comma else "comma"
         return None
 
     def digits(self, row: int) -> str:
-        found = self.forms[self.which[row]]
+        found = self.formats[self.shape_index[row]]
         return self.cells[row][found.digits] if found else ""
 
-    def values(self, decimal: Decimal) -> tuple[Array, Array]:
+    def values(self, decimal: DecimalMark) -> tuple[Array, Array]:
         """The numbers, with NaN where there is none, and the rows that could not be read."""
         units: Counter[str] = Counter()
-        for each, count in zip(self.forms, self.counts, strict=True):
-            units[each.unit if each else ""] += count if each else 0
+        for each, count in zip(self.formats, self.counts, strict=True):
+            units[each.unit if each else ""] += count if each else 0  # never left empty
         [(unit, _)] = units.most_common(1)  # 5k among plain numbers is not 5
-        forms = [f if f and f.unit == unit and decimal in f.decimals else None for f in self.forms]
-        parts = [each and each.digits for each in forms]
+        formats = [
+            each if each and each.unit == unit and decimal in each.decimals else None
+            for each in self.formats
+        ]
+        # Cells that are only digits and marks need no cutting, which spares most rows the loop.
+        parts = [each and each.digits for each in formats]
         bare = np.array([bool(re.fullmatch("-?0[0.,]*", each)) for each in self.shapes])
-        bare &= [each is not None for each in forms]
+        bare &= [each is not None for each in formats]
         digits = list(self.cells)
-        for row in np.flatnonzero(~bare[self.which]).tolist():
-            digits[row] = digits[row][part] if (part := parts[self.which[row]]) else "nan"
+        for row in np.flatnonzero(~bare[self.shape_index]).tolist():
+            digits[row] = digits[row][part] if (part := parts[self.shape_index[row]]) else "nan"
         values = np.array("\0".join(digits).translate(_TO_PYTHON[decimal]).split("\0"), float)
-        signs = np.array([-1 if each and each.negative else 1 for each in forms])
-        values = np.copysign(values, signs[self.which])
+        signs = np.array([-1 if each and each.negative else 1 for each in formats])
+        values = np.copysign(values, signs[self.shape_index])
         values[np.abs(values) > LARGEST] = np.nan
-        empty = np.array([is_empty(each) for each in self.shapes])[self.which]
+        empty = np.array([is_empty(each) for each in self.shapes])[self.shape_index]
         return values, np.flatnonzero(np.isnan(values) & ~empty)
 
 

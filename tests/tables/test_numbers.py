@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runner import InputError
-from runner.data.numbers import Column, likely_marker
+from runner.tables.numbers import NumberColumn, likely_marker
 
 
 def dated(cells, separator=";"):
@@ -26,7 +26,7 @@ def test_a_number_survives_any_way_of_writing_it(cents, marks, minus, unit):
             return unit.format(minus.format(digits) if value < 0 else digits)
         return minus.format(unit.format(digits)) if value < 0 else unit.format(digits)
 
-    column = Column([write(value) for value in cents])
+    column = NumberColumn([write(value) for value in cents])
     values, unread = column.values(column.evident_decimal())
     assert values.tolist() == [value / 100 for value in cents]
     assert not len(unread)

@@ -1,4 +1,4 @@
-"""Bytes to text."""
+"""Reads a text file in whichever of the common encodings it was saved."""
 
 import unicodedata
 from pathlib import Path

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from runner.contracts.task import Array
-from runner.data.dates import DAY
+from runner.tables.dates import DAY
 
 Unit: TypeAlias = Literal["month", "weekday", "microsecond", "count"]
 
@@ -25,6 +25,7 @@ class Timeline:
     step: float
     regular: bool = True
     month_ends: bool = False
+    """Whether every time is the last day of its month."""
 
     def after(self, row: int, count: int) -> Array:
         """The `count` times that follow a row."""
@@ -38,9 +39,8 @@ class Timeline:
             return np.asarray(np.busday_offset(day, steps.astype(int)) + (time - day))
         month = time.astype("datetime64[M]")
         months = month + steps.astype("timedelta64[M]")
-        last_days = (months + np.timedelta64(1, "M")).astype("datetime64[D]") - np.timedelta64(
-            1, "D"
-        )
+        next_firsts = (months + np.timedelta64(1, "M")).astype("datetime64[D]")
+        last_days = next_firsts - np.timedelta64(1, "D")
         days = last_days if self.month_ends else np.minimum(months + (day - month), last_days)
         return np.asarray(days + (time - day))
 
@@ -57,6 +57,7 @@ class Timeline:
 
     @property
     def period(self) -> str:
+        """The step in words, such as "every 2 hours"."""
         if not self.regular:
             return "unevenly spaced, taken as even"
         if self.unit == "month":
@@ -68,7 +69,7 @@ class Timeline:
         return f"every {name}" if count == 1 else f"every {count:g} {name}s"
 
     def written(self, times: Array) -> list[str]:
-        """In ISO 8601, as finely as this timeline needs."""
+        """The times as ISO 8601 text, as finely as this timeline needs."""
         if self.unit == "count":
             return [f"{time:.15g}" for time in times]
         known = np.concatenate([self.times[:100], times])
@@ -76,7 +77,7 @@ class Timeline:
         return [str(time).replace("T", " ") for time in times.astype(f"M8[{unit}]")]
 
 
-def lay_out(times: Array) -> tuple[Timeline, Array]:
+def make_timeline(times: Array) -> tuple[Timeline, Array]:
     """An unbroken timeline through rising `times`, and the place of each on it."""
     unit, ticks, month_ends = _ticks(times)
     distances = np.diff(ticks)
@@ -95,7 +96,7 @@ def lay_out(times: Array) -> tuple[Timeline, Array]:
 
 
 def _ticks(times: Array) -> tuple[Unit, Array, bool]:
-    """The coarsest unit that tells all rows apart, and the times counted in it."""
+    """The coarsest unit that tells all rows apart, the times in it, and whether they end months."""
     if times.dtype.kind != "M":
         return "count", times, False
     days, months = times.astype("datetime64[D]"), times.astype("datetime64[M]")

@@ -1,4 +1,7 @@
-"""Cells by shape: 12.5 and 98.1 are both 00.0. A million cells have a few dozen shapes."""
+"""The shape of a cell is its text with every digit made 0: 12.5 and 98.1 are both 00.0.
+
+A million cells have a few dozen shapes, so slow patterns are matched once per shape.
+"""
 
 import re
 import unicodedata
@@ -19,12 +22,12 @@ def shape(text: str) -> str:
 
 def shapes(cells: Iterable[str]) -> tuple[Array, list[str]]:
     """The index of each cell's shape, and the distinct shapes."""
-    which, distinct = pd.factorize(np.array(shape("\0".join(cells)).split("\0"), object))
-    return which, list(distinct)
+    shape_index, distinct = pd.factorize(np.array(shape("\0".join(cells)).split("\0"), object))
+    return shape_index, list(distinct)
 
 
-def plain(text: str) -> str:
-    """With ordinary digits, spaces and minus signs."""
+def normalised(text: str) -> str:
+    """The text with ordinary digits, spaces and minus signs."""
     return unicodedata.normalize("NFKC", text).replace("−", "-")
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from runner import InputError
-from runner.data.timeline import lay_out
+from runner.tables.timeline import make_timeline
 
 
 def table(stamps, header="date"):
@@ -138,7 +138,7 @@ def test_one_of_two_date_columns_must_be_named(read):
 def test_gaps_are_found_and_the_calendar_goes_on(step):
     times = pd.date_range("2019-11-01", periods=45, freq=step).as_unit("us").to_numpy()
     kept = np.delete(np.arange(40), [7, 20, 21])
-    timeline, places = lay_out(times[kept])
+    timeline, places = make_timeline(times[kept])
     assert places.tolist() == kept.tolist()
     np.testing.assert_array_equal(timeline.times, times[:40])
     np.testing.assert_array_equal(timeline.after(39, 5), times[40:])
