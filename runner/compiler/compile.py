@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 import torch
 from torch import nn
 
+from runner.compiler.debug import show
 from runner.compiler.errors import UnsupportedError
 from runner.compiler.graph.derivatives import differentiate
 from runner.compiler.graph.trace import Interface, Trace
@@ -65,9 +66,15 @@ def compile_stages(
 
 def emit(trace: Trace, machine: Machine, lanes: int) -> Emitter:
     """The LLVM module for a trace. The backward loops are added to the trace's graph."""
+    show("forward", trace.graph.__str__)
     results = differentiate(trace)
+    show("backward", trace.graph.__str__)
     plan = Plan(trace.graph, results, schedule(trace.graph, results), lanes, _CHUNK_LANES // lanes)
-    return Emitter(plan, machine, trace.interface.inputs)
+    show("loops", plan.__str__)
+    emitted = Emitter(plan, machine, trace.interface.inputs)
+    show("llvm", emitted.module.__str__)
+    show("assembly", lambda: machine.assembly(emitted.module))
+    return emitted
 
 
 def _kernel(trace: Trace, machine: Machine, lanes: int) -> Kernel:

@@ -20,8 +20,7 @@ def assembly(machine):
     cell = nn.LSTMCell(3, 20)
     interface = Interface({"x": torch.rand(2, 2, 3)}, ("y",))
     trace = Trace([Recurrence(cell).stage("x", "y")], list(cell.parameters()), interface)
-    module, target = machine.optimise(compiler.emit(trace, machine, machine.lanes(32)).module)
-    return target.emit_assembly(module)
+    return machine.assembly(compiler.emit(trace, machine, machine.lanes(32)).module)
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="runs x86 code")

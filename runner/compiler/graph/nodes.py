@@ -48,7 +48,11 @@ class Loop:
     """It computes gradients."""
     outputs_only: bool = False
     """It serves only the outputs, and is left out of a call that wants none."""
-    carries: list["Carry"] = field(default_factory=list, repr=False)
+    carries: list["Carry"] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        flags = ("backward", "reverse", "scored_steps_only", "outputs_only")
+        return ", ".join(["loop", *(flag for flag in flags if getattr(self, flag))])
 
 
 @dataclass(eq=False, repr=False)

@@ -18,7 +18,7 @@ from typing import Literal
 
 from runner.compiler.graph.derivatives import Results
 from runner.compiler.graph.nodes import BATCH_SUMS, ELEMENTWISE, Graph, Node
-from runner.compiler.loops.schedule import Schedule
+from runner.compiler.loops.schedule import Schedule, Statement
 
 Region = Literal["shared", "scratch", "tape"]
 _ALL_STEPS = 2**31
@@ -122,3 +122,18 @@ class Plan:
         offset = self.sizes[region]
         self.sizes[region] += size + -size % _CACHE_LINE
         return Buffer(region, offset)
+
+    def __str__(self) -> str:
+        """A listing of the work in order. Each group begins with a dash."""
+        order, lines = self.order, []
+        sections = {"before the loops": order.before}
+        for number, (loop, groups) in enumerate(order.steps.items()):
+            later = [[Statement(node)] for node in order.weight_grads[loop]]
+            sections[f"{number}: {loop}"] = groups + later
+        for title, groups in (sections | {"after the loops": order.after}).items():
+            lines.append(f"{title}:")
+            for group in groups:
+                for index, (node, _) in enumerate(group):
+                    kept = self.buffers[node].region if node in self.buffers else "register"
+                    lines.append(f"  {' ' if index else '-'} {node} in {kept}")
+        return "\n".join(lines)

@@ -38,7 +38,7 @@ class Machine:
         """How many examples go side by side: two registers' worth, unless that adds padding."""
         return self.width if math.ceil(batch / self.width) % 2 else 2 * self.width
 
-    def optimise(self, module: ir.Module) -> tuple[Any, Any]:
+    def _optimise(self, module: ir.Module) -> tuple[Any, Any]:
         """The module, optimised, and the LLVM target that can make code of it."""
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
@@ -55,9 +55,13 @@ class Machine:
         passes.run(parsed, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options()))
         return parsed, target
 
+    def assembly(self, module: ir.Module) -> str:
+        parsed, target = self._optimise(module)
+        return str(target.emit_assembly(parsed))
+
     def load(self, module: ir.Module, name: str) -> Callable[..., Any]:
         """Compile a module, and return its function `name` in a form that Python can call."""
-        engine = llvm.create_mcjit_compiler(*self.optimise(module))
+        engine = llvm.create_mcjit_compiler(*self._optimise(module))
         engine.finalize_object()
         kind = module.get_global(name).function_type
         signature = CFUNCTYPE(*(_C_TYPES[str(t)] for t in (kind.return_type, *kind.args)))

@@ -1,0 +1,36 @@
+import pytest
+import torch
+from torch import nn
+
+from runner import Scan
+from runner.compiler import compile as compiler
+from runner.contracts.errors import InputError
+
+MARKS = {
+    "forward": "= tanh(",
+    "backward": "= weight_grad(",
+    "loops": "in tape",
+    "llvm": 'define void @"part',
+    "assembly": "run:",
+}
+
+
+def printed(stages, monkeypatch, capsys):
+    monkeypatch.setenv("RECURBENCH_DEBUG", stages)
+    monkeypatch.setattr(compiler, "_kernels", {})
+    Scan(nn.RNNCell(2, 3), "compiled")(torch.ones(2, 2, 2))
+    return capsys.readouterr().err
+
+
+@pytest.mark.parametrize("stage", MARKS)
+def test_the_switch_prints_one_stage(stage, monkeypatch, capsys):
+    text = printed(stage, monkeypatch, capsys)
+    assert text.startswith(f"==== {stage} ====")
+    assert text.count("==== ") == 1
+    assert MARKS[stage] in text
+
+
+def test_nothing_is_printed_unasked_and_a_wrong_word_is_named(monkeypatch, capsys):
+    assert not printed("", monkeypatch, capsys)
+    with pytest.raises(InputError, match="no 'graf': use any of forward"):
+        printed("loops,graf", monkeypatch, capsys)
