@@ -21,8 +21,9 @@ def sweep(
 ) -> Results:
     """Train what is not yet stored, and return this sweep's runs as a DataFrame, a row each.
 
-    `tasks` and `architectures` are specs or lists of them. `options` are named as those of
-    `recurbench run`, and override the sweep `file`. `report` also writes charts and report.html.
+    `tasks` and `architectures` are specs, classes or functions, or lists of them; give a class its
+    parameters with `functools.partial`. `options` are named as those of `recurbench run`, and
+    override the sweep `file`. `report` also writes charts and report.html.
 
         runner.sweep("recall[delay=[10,50]]", ["gru", "my_cell.py"], seeds=3, out="results/mine")
     """

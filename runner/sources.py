@@ -55,6 +55,9 @@ def in_snapshot(source: Source, snapshot_dir: Path) -> Source:
 class Files:
     """Finds the files that specs name: among the `known` ones, or else by path."""
 
+    definitions: Mapping[str, object] = {}
+    """Classes and functions that have no file, by name, such as those of a notebook."""
+
     def __init__(self, known: Mapping[str, Source] | None = None) -> None:
         self.known = dict(known or {})
         self._copied = {name for name, source in self.known.items() if source.copy}

@@ -1,5 +1,6 @@
 """What `show` and `check` do with a spec, which may name a task or an architecture."""
 
+import inspect
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import get_args
@@ -112,7 +113,8 @@ def _kinds(name: str) -> list[PluginKind]:
     faults = {}
     for kind in every:
         try:
-            find(kind, name, Files())
+            if inspect.isfunction(find(kind, name, Files()).cls):
+                return ["architectures"]
         except InputError as fault:
             faults[kind] = str(fault)
     if len(faults) == len(every):

@@ -39,21 +39,18 @@ class Plugin:
     spec: Spec
     """Resolved: one spelling per meaning, with the difficulty and what is not at its default."""
     cls: Any
-    """The class, or for an architecture perhaps a function that returns a module."""
+    """The class, or a function that returns a task or a module."""
     parameters: Mapping[str, Parameter]
     """All that a spec may set."""
     arguments: Mapping[str, Any]
     """What this spec sets."""
     sources: tuple[Source, ...]
     """Its code, then its data."""
+    is_task: bool = False
     display_name: str | None = None
     """What reports call an architecture, from `name=`. It is no part of `spec`."""
     earlier: tuple["Plugin", ...] = ()
     """In a hybrid, the members before the last. `cls` and its parameters are the last's."""
-
-    @property
-    def is_task(self) -> bool:
-        return isinstance(self.cls, type) and issubclass(self.cls, Task)
 
     def value(self, name: str) -> Any:
         return self.arguments.get(name, self.parameters[name].default)
@@ -61,6 +58,8 @@ class Plugin:
     def task(self) -> Task:
         with blaming(self.spec.name):
             task: Task = self.cls(**self.arguments)
+            if not isinstance(task, Task):
+                raise InputError(f"it must return a runner.Task, and not a {type(task).__name__}.")
             for name in ("inputs", "outputs", "baseline", "horizon"):
                 if not hasattr(task, name):
                     raise InputError(f"its constructor must set self.{name}.")
@@ -95,7 +94,8 @@ def resolve(kind: PluginKind, spec: Spec, files: Files | None = None) -> Plugin:
     found = find(kind, spec.name, files)
     with blaming(spec.name):
         parameters = declared(found.cls)
-    return _bound(found, spec, parameters, files, always_shown=found.cls.difficulty)
+    difficulty = getattr(found.cls, "difficulty", None)
+    return replace(_bound(found, spec, parameters, files, always_shown=difficulty), is_task=True)
 
 
 def stated_options(spec: Spec) -> Options:

@@ -9,6 +9,7 @@ from typing import Any
 
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
+from runner.plugins.definitions import MAIN, load_definition
 from runner.plugins.faults import blaming, unknown
 from runner.plugins.loading import load_file, load_module
 from runner.plugins.shipped import PluginKind, builtin, load_builtin
@@ -55,6 +56,12 @@ def _in_file(kind: PluginKind, file: str, name: str | None, files: Files) -> Fou
 
 def _in_module(kind: PluginKind, module_name: str, name: str, files: Files) -> Found:
     full_name = f"{module_name}:{name}"
+    if module_name == MAIN:
+        with blaming(full_name):
+            definition, sources = load_definition(name, files)
+        if not inspect.isfunction(definition) and not _fits(kind, definition):
+            raise InputError(f"{name} is not {_NEEDED[kind]}, or a function that returns one.")
+        return Found(full_name, definition, sources)
     is_known = any(known.startswith((f"{module_name}:", f"<{full_name}>")) for known in files.known)
     if not is_known and Path(f"{module_name}.py").is_file():
         return _in_file(kind, f"{module_name}.py", name, files)
@@ -68,7 +75,7 @@ def _choose(kind: PluginKind, module: ModuleType, where: str, name: str | None) 
     if name:
         if name in fitting:
             return fitting[name]
-        if kind == "architectures" and inspect.isfunction(getattr(module, name, None)):
+        if inspect.isfunction(getattr(module, name, None)):
             return getattr(module, name)
         if hasattr(module, name):
             raise InputError(f"{where}:{name} is not {_NEEDED[kind]}.")

@@ -40,6 +40,11 @@ def namespace_of(modules: Mapping[str, Source], main: str) -> "Namespace":
     return _namespaces[root]
 
 
+def is_private(module_name: str) -> bool:
+    """Whether a module belongs to the namespace of some plug-in."""
+    return module_name.partition(".")[0] in _namespaces
+
+
 def public_names(text: str) -> str:
     """A message with modules named as the user knows them."""
     return re.sub(r"\bplugin_[0-9a-f]{16}\.", "", text)

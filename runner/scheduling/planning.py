@@ -44,6 +44,7 @@ def plan(sweeps: Sequence[Sweep], stored: Mapping[str, Source], snapshot_dir: Pa
     groups = []
     for sweep in sweeps:
         files.fallback = sweep.folder
+        files.known |= sweep.definitions.write(snapshot_dir)
         groups.append(tuple(_Planner(sweep, files, notes).groups()))
     return Plan(tuple(groups), tuple(dict.fromkeys(notes)))
 

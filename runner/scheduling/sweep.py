@@ -13,6 +13,7 @@ from annotated_types import MinLen
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from runner.contracts.errors import InputError
+from runner.plugins.definitions import Definitions
 from runner.plugins.faults import unknown
 from runner.settings import OPTIONS, SETTINGS, Option, Settings, SweepOptions
 from runner.specs import Spec
@@ -27,12 +28,16 @@ class Sweep(SweepOptions):
     """The options that were set, by name."""
     folder: Path | None
     """Where to look for the files in specs that the working folder does not have."""
+    definitions: Definitions
+    """The tasks and architectures that were given as classes or functions."""
 
     def __init__(self, folder: Path | None = None, **options: Any) -> None:
-        given = {}
+        given, self.definitions = {}, Definitions()
         for name, value in _by_name(options).items():
             if name not in OPTIONS:
                 raise unknown("There is no option", name, OPTIONS)
+            if value is not None and name in ("tasks", "architectures"):
+                value = self.definitions.specs(_several(value))
             if value is not None:
                 given[name] = _checked(OPTIONS[name], value)
         super().__init__(**{name: v for name, v in given.items() if name not in SETTINGS})
@@ -110,6 +115,4 @@ def _several(value: Any) -> tuple[Any, ...]:
 
 
 def _spec_text(value: Any) -> Any:
-    if isinstance(value, type):
-        raise InputError(f"Name a file that workers can load, as in FILE.py:{value.__name__}.")
     return str(value) if isinstance(value, Path | Spec) else value

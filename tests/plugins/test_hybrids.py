@@ -104,7 +104,7 @@ def test_a_pattern_picks_hybrids(pattern, fits, exactly):
     ("load", "spec", "message"),
     [
         (load_task, "parity+recall", "only architectures can be joined"),
-        (load_task, "my.py:make", "is not a subclass of runner.Task"),
+        (load_task, "my.py:strict[input_size=1,hidden_size=1]", "must return a runner.Task"),
         (load_architecture, "gru+", "expected a name"),
         (load_architecture, "gru+lstn", "Did you mean lstm"),
         (load_architecture, "gru[layers=2]+lstm[layers=4]", "Give it once"),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import torch
 
 from runner import InputError
 from runner.store import Store
@@ -52,3 +53,22 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(lab):
 def test_a_bad_address_is_bad_input(lab):
     with pytest.raises(InputError, match="Cannot reach a Dask scheduler"):
         lab.run(scheduler="nonsense://127.0.0.1:1")
+
+
+def test_a_cluster_gets_helpers_and_functions_that_have_no_file(lab):
+    from distributed import LocalCluster
+
+    width = 3
+
+    def make(input_size, hidden_size):
+        return torch.nn.GRUCell(input_size, width)
+
+    Path("parts").mkdir()
+    Path("parts/cells.py").write_text("from torch.nn import RNNCell as Simple")
+    Path("outer.py").write_text("from parts.cells import Simple")
+    options = {"architectures": [make, "outer.py:Simple"], "seeds": 1, "engine": "torch"}
+    address = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **address) as cluster:
+        records = lab.run(scheduler=cluster.scheduler_address, **options)
+    assert [record.outcome.status for record in records] == ["ok"] * 2
+    assert lab.results() == lab.unbroken(**options)
