@@ -1,4 +1,5 @@
 from .api import load as load
+from .api import load_model as load_model
 from .api import sweep as sweep
 from .contracts.arithmetic import binary_operation as binary_operation
 from .contracts.arithmetic import bracketed_expressions as bracketed_expressions

@@ -1,7 +1,7 @@
 """Sweeps from Python: in a notebook, or in a script, which needs no `__main__` guard."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runner.cli.progress import Terminal
 from runner.contracts.errors import InputError
@@ -9,6 +9,9 @@ from runner.report import write_report
 from runner.report.frame import Results, frame
 from runner.scheduling import Sweep, execute
 from runner.settings import DEFAULT_FOLDER
+
+if TYPE_CHECKING:
+    from runner.prediction.model import TrainedModel
 
 
 def sweep(
@@ -41,3 +44,31 @@ def sweep(
 def load(folder: Path | str = DEFAULT_FOLDER) -> Results:
     """All the current runs of a results folder as a DataFrame, a row each."""
     return frame(folder)
+
+
+def load_model(
+    folder: Path | str = DEFAULT_FOLDER,
+    task: str | None = None,
+    architecture: str | None = None,
+    seed: int | None = None,
+    *,
+    key: str | None = None,
+    trust_code: bool = False,
+    **settings: Any,
+) -> "TrainedModel":
+    """A trained network as a torch module; by default, the one that did best on validation.
+
+    `task` and `architecture` are stored specs, with as many of their parameters as you like.
+    `settings`, such as lr=0.01 or steps=400, narrow the choice, and a `key` from an export names
+    one run. `trust_code` runs the folder's copy of a plug-in that you have not trained with.
+
+        model = runner.load_model("results/default", task="reversal", architecture="lstm")
+        logits = model(inputs)  # (time, batch) symbols in, (time, batch, outputs) out
+    """
+    from runner.prediction.best import best_model  # these load torch
+    from runner.prediction.choice import Wanted
+    from runner.prediction.model import TrainedModel
+
+    wanted = Wanted(task, architecture, seed, key, settings)
+    model = best_model(Path(folder), None, wanted, trust_code=trust_code)
+    return TrainedModel(model.predictor.engine.network)

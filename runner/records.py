@@ -204,6 +204,16 @@ class Record:
     def lr(self) -> float:
         return self.settings.lr
 
+    @property
+    def task_sources(self) -> dict[str, str]:
+        """Those of its sources that the task's spec names, with the helpers that they import."""
+        mains = [name for name in self.sources if name in self.task]
+        return {
+            name: digest
+            for name, digest in self.sources.items()
+            if any(name == main or name.startswith(f"{main}/") for main in mains)
+        }
+
 
 @dataclass(frozen=True)
 class StoredDocument:

@@ -46,6 +46,10 @@ class Source:
     def is_code(self) -> bool:
         return self.name.endswith(".py")
 
+    @property
+    def is_data(self) -> bool:
+        return not (self.is_code or self.is_installed)
+
 
 def in_snapshot(source: Source, snapshot_dir: Path) -> Source:
     """The source as read from a snapshot: a folder of copies, which keep their file names."""

@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from runner.cli.options import TrustCode
 from runner.settings import DEFAULT_FOLDER
 
 
@@ -17,6 +18,7 @@ def forecast(
     rows: Annotated[int | None, Parameter(validator=Number(gte=1, lte=10_000))] = None,
     task: Annotated[str | None, Parameter(alias="-t")] = None,
     architecture: Annotated[str | None, Parameter(alias="-a")] = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Print a series' next rows as CSV, from the run that did best on validation, and draw them.
 
@@ -33,9 +35,10 @@ def forecast(
     """
     from runner.prediction import forecasting
     from runner.prediction.best import best_model
+    from runner.prediction.choice import Wanted
     from runner.report.style import save
 
-    model = best_model(folder, "forecast", task, architecture)
+    model = best_model(folder, "forecast", Wanted(task, architecture), trust_code=trust_code)
     outlook = forecasting.forecast(model.task, model.predictor, rows)
     print(*model.notes, sep="\n", file=sys.stderr)
     print(forecasting.as_csv(outlook), end="")

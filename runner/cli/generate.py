@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from runner.cli.options import TrustCode
 from runner.settings import DEFAULT_FOLDER
 
 
@@ -20,6 +21,7 @@ def generate(
     seed: Annotated[int, Parameter(validator=Number(gte=0))] = 0,
     task: Annotated[str | None, Parameter(alias="-t")] = None,
     architecture: Annotated[str | None, Parameter(alias="-a")] = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Continue a text, a story or a menu with the run that did best on validation.
 
@@ -42,10 +44,9 @@ def generate(
     """
     from runner.prediction import generation
     from runner.prediction.best import best_model
+    from runner.prediction.choice import Wanted
 
-    model = best_model(folder, "generate", task, architecture)
-    result = generation.generate(
-        model.task, model.predictor, prompt, length, temperature, seed, stateless=model.stateless
-    )
+    model = best_model(folder, "generate", Wanted(task, architecture), trust_code=trust_code)
+    result = generation.generate(model.task, model.predictor, prompt, length, temperature, seed)
     print(*model.notes, *result.notes, sep="\n", file=sys.stderr)
     print(result.text)

@@ -11,6 +11,13 @@ from runner.report import Format
 from runner.settings import OPTIONS, Option
 
 Formats: TypeAlias = Annotated[tuple[Format, ...], Parameter(negative="")]
+TrustCode: TypeAlias = Annotated[
+    bool,
+    Parameter(
+        negative="",
+        help="Run the folder's own copy of a plug-in, although you have not trained with it.",
+    ),
+]
 
 
 def flags_for(names: Iterable[str]) -> Any:

@@ -77,10 +77,10 @@ def run_stages(
         start = first_scored_step - steps if stage.scored_steps_only else 0
         xs = tuple(values[name][start:] for name in stage.reads)
         if stage.reverse:
-            xs = _flip(xs, values[LENGTHS])
+            xs = flip(xs, values[LENGTHS])
         ys, state = _run_over_time(stage, xs, state, fuse)
         if stage.reverse:
-            ys = _flip(ys, values[LENGTHS])
+            ys = flip(ys, values[LENGTHS])
         values.update(zip(stage.writes, ys, strict=True))
         last.append(state)
     return values, last
@@ -100,7 +100,7 @@ def _run_over_time(stage: Stage, xs: Tensors, state: Any, fuse: bool) -> tuple[T
     return tuple(map(torch.stack, zip(*outputs, strict=True))), state
 
 
-def _flip(xs: Tensors, within: Tensor) -> Tensors:
+def flip(xs: Tensors, within: Tensor) -> Tensors:
     """Reverse each example in place, leaving its padding at the end."""
     if within.all():
         return tuple(x.flip(0) for x in xs)

@@ -24,6 +24,10 @@ class Symbols:
     def name(self, symbol: Any) -> str:
         return self.names[int(symbol)] if self.names else str(int(symbol))
 
+    def noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        """Random values for steps of this shape, (time, batch)."""
+        return rng.integers(self.size, size=shape)
+
 
 @dataclass(frozen=True)
 class Reals:
@@ -34,6 +38,10 @@ class Reals:
 
     def name(self, values: Any) -> str:
         return ",".join(f"{value:.3g}" for value in values)
+
+    def noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        """Random values for steps of this shape, (time, batch)."""
+        return rng.standard_normal((*shape, self.size), np.float32)
 
 
 Space: TypeAlias = Symbols | Reals

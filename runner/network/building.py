@@ -93,7 +93,7 @@ class _Builder:
             kind = kinds[(depth - 1) % len(kinds)]
             input_size = width if options.block else size
             made = [self._core(kind, input_size, width) for _ in self.backwards]
-            summarise = depth == len(widths) and any(self.backwards) and _answers_at_end(task)
+            summarise = depth == len(widths) and any(self.backwards) and answers_at_end(task)
             mixer = Mixer([core for core, _ in made], self.backwards, summarise=summarise)
             mixed = sum(output_size for _, output_size in made)
             if options.block:
@@ -228,7 +228,7 @@ def _refuse_idle_options(options: Options, task: Task, widths: tuple[int, ...]) 
             raise InputError(reason)
 
 
-def _answers_at_end(task: Task) -> bool:
+def answers_at_end(task: Task) -> bool:
     """Whether the only answer is about the whole sequence, and comes at its last step."""
     batch = check_batch(task, task.sample(np.random.default_rng(0), 64))
     last = len(batch.scored) - 1 if batch.lengths is None else batch.lengths - 1

@@ -56,12 +56,10 @@ def generate(
     length: int | None = None,
     temperature: float | None = None,
     seed: int = 0,
-    *,
-    stateless: bool = False,
 ) -> Continuation:
     """The prompt and `length` more symbols. Temperature 0 always takes the likeliest.
 
-    A `stateless` network, such as a transformer, reads its last window again at each step.
+    A network without a state, such as a transformer, reads its last window again at each step.
     """
     if not isinstance(task.inputs, Symbols) or not isinstance(task.outputs, Symbols):
         raise InputError("generate needs a task whose inputs and outputs are symbols.")
@@ -95,7 +93,7 @@ def generate(
         window = task.window if isinstance(task, Stream) else len(example.scored)
         written, symbols, state = list(given), given, None
         for _ in range(count):
-            if stateless:
+            if predictor.stateless:
                 symbols, state = written[-window:], None
             logits, state = _read(predictor, symbols, state)
             symbols = [pick(logits[-1])]

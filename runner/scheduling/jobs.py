@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner import plugins, specs
@@ -60,6 +60,7 @@ def train(
     send_checkpoint: Callable[[Checkpoint], None],
 ) -> Trained:
     from runner import training
+    from runner.training.rebuilding import STAND_IN, StandIn
 
     group = run.group
     files = Files({source.name: in_snapshot(source, snapshot_dir) for source in group.sources})
@@ -70,6 +71,9 @@ def train(
             result = training.train(
                 task, plugin.architecture(), run.settings, resume, send_checkpoint
             )
+        if result.weights and any(source.is_data for source in group.sources):
+            description = StandIn.describe(plugin.architecture(), task, result.weights, run.seed)
+            result = replace(result, weights={**result.weights, STAND_IN: description})
         return Trained(result.outcome, pack_result(result))
     except BaseException as error:  # even sys.exit() in a plug-in costs only its run
         return Trained(Outcome("failed", users_traceback(error)))

@@ -52,6 +52,7 @@ class Predictor:
 
     def __init__(self, engine: Engine, task: Task) -> None:
         self.engine, self.task = engine, task
+        self.stateless = engine.network.stateless
 
     def predict(
         self, batch: Batch, state: Any = None, first_scored_step: int = 0

@@ -31,7 +31,7 @@ def get_weights(network: nn.Module) -> dict[str, Any]:
 def set_weights(network: nn.Module, weights: Mapping[str, Any]) -> None:
     """Put `weights` into the network, by name or, if they have been renamed, in their order."""
     tensors = _tensors(network)
-    arrays = {name: value for name, value in weights.items() if name != ATTRIBUTES}
+    arrays = {name: value for name, value in weights.items() if not name.startswith("$")}
     values = (
         [arrays[name] for name in tensors]
         if arrays.keys() == tensors.keys()

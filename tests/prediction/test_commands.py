@@ -12,6 +12,7 @@ import pytest
 import runner
 from runner.cli import status
 from runner.prediction.best import best_model
+from runner.prediction.choice import Wanted
 from runner.prediction.forecasting import forecast
 from runner.tables import table
 
@@ -42,10 +43,10 @@ def test_forecast_prints_the_next_rows_with_their_dates(folder, capsys):
 
 
 def test_the_drawn_predictions_are_those_of_the_run_best_on_validation(folder):
-    model = best_model(folder, "forecast")
+    model = best_model(folder, "forecast", Wanted())
     runs = runner.load(folder).dropna(subset="mse")
     assert np.isclose(runs["mse"], model.predictor.final("test")[0].mse, rtol=1e-2).any()
-    others = [best_model(folder, "forecast", architecture=name) for name in ("rnn", "mlp")]
+    others = [best_model(folder, "forecast", Wanted(architecture=name)) for name in ("rnn", "mlp")]
     losses = [each.predictor.final("validation")[0].loss for each in (model, *others)]
     assert losses[0] == min(losses[1:]) < max(losses[1:])
     tested = forecast(model.task, model.predictor).tested
@@ -67,7 +68,7 @@ def test_a_changed_data_file_is_refused(folder, capsys):
     file = folder.parent / "sales.csv"
     original = file.read_bytes()
     try:
-        file.write_bytes(original + b"31.01.2020;1\n")
+        file.write_bytes(original.replace(b";7", b";8"))
         assert status(["forecast", str(folder)]) == 2
     finally:
         file.write_bytes(original)
@@ -97,5 +98,5 @@ def test_a_spec_that_is_spelled_out_wins_over_those_with_more_parameters(tmp_pat
     runner.sweep(["forecast", "forecast[horizon=3]"], ["mlp", "mlp[hidden=4]"], **options)
     for task, ahead in [("forecast", 1), ("forecast[horizon=3]", 3)]:
         for name in ("mlp", "mlp[hidden=4]"):
-            model = best_model(tmp_path, "forecast", task, name)
+            model = best_model(tmp_path, "forecast", Wanted(task, name))
             assert (model.task.windows.ahead, model.label) == (ahead, name)

@@ -24,6 +24,8 @@ def trained(task, steps=300, **options):
 class Fixed:
     """A network that always gives the same probabilities, and notes how much it was shown."""
 
+    stateless = False
+
     def __init__(self, probabilities):
         self.logits, self.shown = np.log(probabilities), []
 
@@ -73,7 +75,8 @@ def test_unknown_words_are_reported_and_never_written():
 
 def test_a_network_without_state_reads_its_last_window_again():
     network = Fixed([0.2] * 5)
-    generate(Storybook(), network, "Doug saw", 40, stateless=True)
+    network.stateless = True
+    generate(Storybook(), network, "Doug saw", 40)
     assert network.shown == [*range(2, 33), *[32] * 9]
 
 

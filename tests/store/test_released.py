@@ -1,10 +1,12 @@
 """A project written by the first release, which every later version must open whole."""
 
 import gzip
+import io
 import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import runner
@@ -41,3 +43,20 @@ def test_every_run_is_exported_with_the_same_numbers(printed):
     for run in RUNS:
         numbers = {name: value for name, value in run.items() if name != "selected"}
         assert numbers.items() <= now[run["key"]].items()
+
+
+def test_generate_gives_the_same_text(printed):
+    options = ["--prompt", "row your", "--length", "40", "--temperature", "0"]
+    text = printed("generate", "results", "-t", "text", *options)
+    assert text == (RELEASED / "printed/generate.txt").read_text("utf-8")
+
+
+def test_forecast_gives_the_same_rows(printed):
+    rows = pd.read_csv(io.StringIO(printed("forecast", "results")))
+    released = pd.read_csv(RELEASED / "printed/forecast.csv")
+    pd.testing.assert_frame_equal(rows[released.columns], released, rtol=1e-4)
+
+
+def test_its_weights_load_as_a_module(project):
+    model = runner.load_model(project / "results", "chef", "rnn[hidden=4]", seed=1)
+    assert model([[0], [3]]).shape == (2, 1, 3)

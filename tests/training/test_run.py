@@ -10,7 +10,7 @@ from torch import nn
 from runner.architecture import Architecture, Options
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings
-from runner.training import rebuild, run, train
+from runner.training import rebuild, run, schedule, train
 from runner.training.holdout import held_out
 
 ENGINES = ["compiled", "torch"]
@@ -158,3 +158,16 @@ def test_a_large_vocabulary_is_looked_up_alike_on_both_engines():
     )
     np.testing.assert_allclose(mine.curves.grad_norms, theirs.curves.grad_norms, rtol=1e-4)
     assert mine.outcome.test.loss == pytest.approx(theirs.outcome.test.loss, rel=1e-5)
+
+
+def test_a_checkpoints_size_does_not_grow_with_the_run(monkeypatch):
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+    sizes, settings = [], Settings(steps=700, lr=1e-6)
+
+    def save(checkpoint):
+        sizes.append(len(checkpoint.state + checkpoint.weights) + sum(map(len, checkpoint.series)))
+
+    train(RECALL, load_architecture("rnn[hidden=2]"), settings, save=save)
+    # Only the validations add to it, and they grow sparser: there are 150 in a million updates.
+    assert sizes[-1] - sizes[200] < 19 * 60
+    assert len({schedule.next_validation(update) for update in range(0, 10**6, 10)}) == 150

@@ -1,0 +1,96 @@
+"""From a stored run to its trained network, which must still give the loss that it gave then."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from runner import plugins, specs
+from runner.contracts.errors import InputError
+from runner.contracts.task import Task
+from runner.plugins.faults import blaming
+from runner.prediction.locating import RunFiles
+from runner.records import Record
+from runner.store import Store
+from runner.store.writer import MOST_WEIGHT_BYTES
+from runner.training.evaluation import Predictor
+from runner.training.rebuilding import STAND_IN, StandIn, rebuild
+from runner.words import listed
+
+TOLERANCE = 0.01
+"""The share by which a loss may differ from the stored one, since CPUs round differently."""
+
+
+def restore(
+    store: Store,
+    run: Record,
+    *,
+    trust_code: bool = False,
+    needs_task: bool = True,
+    sources: Mapping[str, str] | None = None,
+) -> Predictor:
+    """The run's network, built from the stored copy of the user's code or else from their files.
+
+    Without `needs_task`, a network whose data file is gone or changed gets a `StandIn` as its task.
+    `sources` names other versions of the run's files to use.
+    """
+    weights = store.weights(run.key)
+    if not weights:
+        raise InputError(f"{run.task} × {run.architecture} has no stored weights: {_why_not(run)}.")
+    faults = []
+    for files in _versions(store, {**run.sources, **(sources or {})}, trust_code):
+        for on_noise in (False, True) if STAND_IN in weights and not needs_task else (False,):
+            try:
+                return _checked(run, weights, files, on_noise=on_noise)
+            except InputError as fault:
+                edited = f"{listed(files.edited)} changed since training. " if files.edited else ""
+                faults.append(f"{edited}{fault}")
+    advice = "Undo the change, or repeat the run command to train again."
+    runnable, stored = (
+        RunFiles(store, run.sources, trust_code=trusted).has_stored_code()
+        for trusted in (trust_code, True)
+    )
+    if stored and not runnable:
+        advice = (
+            "The folder has a copy of the code, which you have not trained with. If you trust it, "
+            "add --trust-code, or trust_code=True in Python."
+        )
+    raise InputError(f"Cannot restore {run.architecture} on {run.task}. {faults[0]} {advice}")
+
+
+def _versions(store: Store, digests: Mapping[str, str], trust_code: bool) -> Iterator[RunFiles]:
+    stored = RunFiles(store, digests, trust_code=trust_code)
+    if stored.has_stored_code():
+        stored.use_stored_code()
+        yield stored
+    yield RunFiles(store, digests, trust_code=trust_code)
+
+
+def _checked(
+    run: Record, weights: Mapping[str, Any], files: RunFiles, *, on_noise: bool
+) -> Predictor:
+    task: Task
+    if on_noise:
+        task = StandIn.from_description(weights[STAND_IN])
+    else:
+        task = plugins.resolve("tasks", specs.parse(run.task), files).task()
+    plugin = plugins.resolve("architectures", specs.parse(run.architecture), files)
+    with blaming(run.architecture):
+        predictor = rebuild(plugin.architecture(), task, weights, run.seed)
+        if isinstance(task, StandIn):
+            before, now = weights[STAND_IN]["loss"], task.loss(predictor)
+        else:
+            before, now = run.outcome.validation.loss, predictor.final("validation")[0].loss
+    if not math.isclose(now or 0, before or 0, rel_tol=TOLERANCE, abs_tol=1e-4):
+        raise InputError(
+            f"The stored weights had a validation loss of {before:.4g} and now have {now:.4g}, so "
+            "the data or the code has changed."
+        )
+    return predictor
+
+
+def _why_not(run: Record) -> str:
+    if run.outcome.status != "ok":
+        return f"its status is {run.outcome.status}"
+    if run.method == 1:
+        return "the version that trained it did not keep them. Repeat the run command"
+    return f"they take more than {MOST_WEIGHT_BYTES // 10**6} MB"
