@@ -94,3 +94,9 @@ def test_links_lead_to_a_file_and_a_heading(page):
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
             assert anchor in slugs
+
+
+def test_the_stored_model_of_the_manual_recalls_its_key():
+    (code,) = blocks("docs/store.md", "python")
+    exec(code, names := {})
+    assert (names["answer"].tolist(), names["states"].shape) == ([2], (7, 1, 64))
