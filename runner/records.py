@@ -81,6 +81,10 @@ class Outcome:
     engine_reason: str | None = None
     """Why a run that was free to compile did not."""
     initialisation: str | None = None
+    convention: str | None = None
+    """How a module that is not a runner.Cell or a time-first runner.Layer was read."""
+    cautions: tuple[str, ...] = ()
+    """What the checks before training found that bears on the score."""
     parameters: int | None = None
     steps: int = 0
     train_seconds: float | None = None

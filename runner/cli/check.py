@@ -15,6 +15,12 @@ def check(spec: str, /, *, task: Annotated[str, Parameter(alias="-t")] = "recall
     task
         The task on which an architecture is tried.
     """
-    from runner.inspection.commands import check
+    from runner.cli import output
+    from runner.inspection import commands
 
-    return 0 if check(spec, task) else 1
+    status = 0
+    for document, passed in commands.check(spec, task):
+        output.show(document)
+        if not passed:
+            status = 1
+    return status

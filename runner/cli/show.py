@@ -15,6 +15,8 @@ def show(spec: str, /, *, task: Annotated[str, Parameter(alias="-t")] = "recall"
     task
         The task for which an architecture's shapes and parameters are counted.
     """
-    from runner.inspection.commands import show
+    from runner.cli import output
+    from runner.inspection import commands
 
-    show(spec, task)
+    for document in commands.show(spec, task, output.stdout.width):
+        output.show(document)

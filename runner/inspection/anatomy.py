@@ -1,6 +1,5 @@
 """A network's layers, with the shape and the count of every weight."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,44 +7,47 @@ from torch import nn
 
 from runner.architecture import Architecture
 from runner.contracts.task import Task
-from runner.inspection.architecture_checks import state_shapes
-from runner.inspection.describing import Parts, space_words
-from runner.network import build, not_applicable
-from runner.network.recurrence import Recurrence
+from runner.inspection.architecture_checks import short_name, state_shapes
+from runner.inspection.describing import Sections, space_words
+from runner.network import build, examine, not_applicable
 
 
-def architecture_parts(architecture: Architecture, task: Task, task_name: str) -> Parts:
+def architecture_sections(architecture: Architecture, task: Task, task_name: str) -> Sections:
     network = build(architecture, task)
-    seen = state_shapes(network, task.sample(np.random.default_rng(0), 2))
-    states = {cell: steps[0] for cell, steps in zip(network.recurrences, seen, strict=True)}
+    shapes = state_shapes(network, task.sample(np.random.default_rng(0), 2))
     rows = [("input", space_words(task.inputs), "")]
     if embedding := network.encoder.embedding:
         rows += _rows("embedding", "", embedding)
     for depth, layer in enumerate(network.layers, 1):
-        cells = [module for module in layer.modules() if isinstance(module, Recurrence)]
-        state = " + ".join(", ".join(_shape(part[1:]) for part in states[cell]) for cell in cells)
-        rows += _rows(f"layer {depth}", f"state {state}" if cells else "no state", layer)
+        first_states = [shapes[module][0] for module in layer.modules() if module in shapes]
+        without_batch = [", ".join(_shape(part[1:]) for part in state) for state in first_states]
+        words = f"state {' + '.join(without_batch)}" if first_states else "no state"
+        rows += _rows(f"layer {depth}", words, layer)
     if architecture.options.block:
         rows += _rows("norm", "", network.norm)
     rows += _rows("readout", space_words(task.outputs), network.readout)
-    rows.append(("total", "", f"{network.size:,}"))
-    width = len(rows[-1][-1])
-    refusal = not_applicable(architecture, task)
+    total = f"{network.size:,}"
+    rows.append(("total", "", total))
+    aligned = [(name, words, count.rjust(len(total))) for name, words, count in rows]
+    notes = {
+        "Initialisation": network.initialisation,
+        "Read as": network.convention,
+        "Not applicable to this task": not_applicable(
+            architecture, task, examine(architecture, task)
+        ),
+    }
     return {
-        f"Layers and parameters, on {task_name}": [(*row[:2], row[2].rjust(width)) for row in rows],
-        "Initialisation": [[network.initialisation]],
-        "Not applicable to this task": [[refusal]] if refusal else [],
+        f"Layers and parameters, on {task_name}": aligned,
+        **{title: [[words]] for title, words in notes.items() if words},
     }
 
 
 def _rows(title: str, words: str, module: nn.Module) -> Iterator[tuple[str, str, str]]:
+    """A row for the module, and one below it for each of its trained weights."""
     weights = {name: w for name, w in module.named_parameters() if w.requires_grad}
     yield title, words, f"{sum(weight.numel() for weight in weights.values()):,}"
     for name, weight in weights.items():
-        short = re.sub(
-            r"^(mixer\.)?cores\.(\d)\.(cell\.)?", lambda m: "backward." * int(m[2]), name
-        )
-        yield f"  {short}", _shape(tuple(weight.shape)), f"{weight.numel():,}"
+        yield f"  {short_name(name)}", _shape(tuple(weight.shape)), f"{weight.numel():,}"
 
 
 def _shape(sizes: tuple[int, ...]) -> str:

@@ -1,7 +1,9 @@
 """The contract of an architecture, as checks on a network built around it for some task."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,81 +11,72 @@ from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from runner.architecture import Architecture
-from runner.contracts.cell import Core
-from runner.contracts.errors import InputError
+from runner.contracts.cell import Layer
 from runner.contracts.stages import run_stages
-from runner.contracts.task import Array, Batch, Space, Symbols, Task
-from runner.inspection.checking import Checked, explain, require, run_checks
-from runner.network import Network, build, sequences
+from runner.contracts.task import Batch, Task
+from runner.conventions.behaviour import same
+from runner.inspection.checking import CheckResult, require, run_checks
+from runner.network import Network, build, examine, not_applicable, sequences
+from runner.network.checks import EXAMPLES, MIXES_EXAMPLES, STEPS, Examination, noise
+from runner.rng import seeded
 from runner.settings import Settings
 from runner.training.engines import choose
 
-STEPS, EXAMPLES = 8, 5
-
 
 @dataclass(frozen=True)
-class Trial:
+class Pair:
+    """An architecture on a task: what each check is given."""
+
     architecture: Architecture
     task: Task
 
-    def network(self) -> Network:
+    def new_network(self) -> Network:
         return build(self.architecture, self.task)
 
-    def batch(self, seed: int = 0) -> Batch:
-        """Noise in the task's spaces, so that every step and example differs and is scored."""
-        rng, shape = np.random.default_rng(seed), (STEPS, EXAMPLES)
+    @cached_property
+    def in_tests(self) -> Examination:
+        """The examination that also precedes every training."""
+        return examine(self.architecture, self.task)
 
-        def noise(space: Space) -> Array:
-            if isinstance(space, Symbols):
-                return rng.integers(space.size, size=shape)
-            return rng.standard_normal((*shape, space.size), np.float32)
-
-        return Batch(noise(self.task.inputs), noise(self.task.outputs), np.ones(shape, bool))
+    @cached_property
+    def in_training(self) -> Examination:
+        return examine(self.architecture, self.task, training=True)
 
 
-def check_architecture(architecture: Architecture, task: Task) -> Iterator[Checked]:
-    checks = (shapes, repeatability, causality, independence, gradients, fused_layer, engine)
-    return run_checks(checks, Trial(architecture, task), architecture.kinds[0].make)
+def check_architecture(architecture: Architecture, task: Task) -> Iterator[CheckResult]:
+    checks = (
+        shapes,
+        convention,
+        repeatability,
+        causality,
+        independence,
+        gradients,
+        fused_layer,
+        engine,
+    )
+    return run_checks(checks, Pair(architecture, task))
 
 
 def _run(network: Network, batch: Batch, name: str = "outputs", *, fuse: bool = False) -> Tensor:
-    """One of the network's sequences, with the same random masks at every call."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        return run_stages(network.stages(), network.tensors(sequences(batch)), fuse=fuse)[0][name]
+    """The network's sequence of this name, with the same random masks at every call."""
+    with seeded(0):
+        values, _ = run_stages(network.stages(), network.tensors(sequences(batch)), fuse=fuse)
+    return values[name]
 
 
-def _same(one: Tensor, other: Tensor) -> bool:
-    return torch.allclose(one, other, rtol=1e-4, atol=1e-5, equal_nan=True)
-
-
-def state_shapes(network: Network, batch: Batch) -> list[list[list[tuple[int, ...]]]]:
-    """For each cell and each step, the shapes of the parts of its state."""
+def state_shapes(network: Network, batch: Batch) -> dict[nn.Module, list[list[tuple[int, ...]]]]:
+    """For each cell and each time step, the shapes of the parts of its state."""
     with network.record_states() as states:
         _run(network, batch)
-    return [
-        [[tuple(np.shape(part)) for part in pytree.tree_leaves(state)] for state in steps]
-        for steps in states.values()
-    ]
+    return {
+        cell: [[tuple(np.shape(part)) for part in pytree.tree_leaves(state)] for state in steps]
+        for cell, steps in states.items()
+    }
 
 
-def _built(trial: Trial) -> Network:
-    """Building takes the first step, where a plain module must make its own state."""
-    core = trial.architecture.kinds[0].make
-    try:
-        return trial.network()
-    except (TypeError, AttributeError) as error:
-        if (isinstance(core, type) and issubclass(core, Core)) or "None" not in str(error):
-            raise
-        raise InputError(
-            f"{explain(error, core)}\nthe state is None at the first step: make zeros then, or"
-            " subclass runner.Cell, which does"
-        ) from None
-
-
-def shapes(trial: Trial) -> str:
-    network, batch = _built(trial), trial.batch()
-    for steps in state_shapes(network, batch):
+def shapes(pair: Pair) -> str:
+    network, batch = pair.new_network(), noise(pair.task)
+    for steps in state_shapes(network, batch).values():
         for shape in steps[0]:
             require(
                 shape[:1] == (EXAMPLES,),
@@ -95,7 +88,7 @@ def shapes(trial: Trial) -> str:
             f"the state went from {steps[0]} to {steps[-1]}: keep its shapes the same throughout",
         )
     for size in (EXAMPLES, 1):
-        found = tuple(_run(trial.network().eval(), batch.take(slice(size)), "top").shape)
+        found = tuple(_run(pair.new_network().eval(), batch.take(slice(size)), "top").shape)
         require(
             found[:2] == (STEPS, size) and len(found) == 3,
             f"for {STEPS} steps of {size} example(s) the outputs have shape {found}: keep the time"
@@ -104,54 +97,47 @@ def shapes(trial: Trial) -> str:
     return f"{network.size:,} parameters; batches of 1 and of {EXAMPLES} keep their shape"
 
 
-def repeatability(trial: Trial) -> str:
-    network, batch = trial.network().eval(), trial.batch()
+def convention(pair: Pair) -> str:
+    if described := pair.new_network().convention:
+        return f"read as {described}"
+    return "that of runner.Cell or runner.Layer"
+
+
+def repeatability(pair: Pair) -> str:
     require(
-        all(map(torch.equal, network.parameters(), trial.network().parameters())),
+        all(map(torch.equal, pair.new_network().parameters(), pair.new_network().parameters())),
         "one seed gave different weights: draw them with torch, not from a generator of your own",
     )
-    first = _run(network, batch)
-    _run(network, trial.batch(1))
-    require(
-        _same(first, _run(network, batch)),
-        "the same inputs gave different outputs: return all that changes as part of the state,"
-        " keep none of it on `self`, and draw noise with torch",
-    )
-    return "the same seed and inputs give the same weights and outputs"
+    require(not pair.in_tests.cautions, "\n".join(pair.in_tests.cautions))
+    return "the seed decides the weights, and the same inputs give the same outputs in eval mode"
 
 
-def _unaffected(trial: Trial, kept: tuple[slice, slice]) -> bool:
-    """Whether the outputs at `kept` stay as they are when all other inputs change."""
-    batch, other = trial.batch(), trial.batch(1).inputs
-    other[kept] = batch.inputs[kept]
-    outputs = [_run(trial.network(), each)[kept] for each in (batch, replace(batch, inputs=other))]
-    return _same(*outputs)
-
-
-def causality(trial: Trial) -> str:
-    options = trial.architecture.options
+def causality(pair: Pair) -> str:
+    if pair.in_tests.behaviour.causal and pair.in_training.behaviour.causal:
+        return "later inputs leave earlier outputs unchanged"
+    options = pair.architecture.options
     if options.bidirectional or options.reverse:
         return "it reads later inputs by design, so tasks that reveal targets are not applicable"
+    # Reading ahead may be meant, unless the module promised not to or the task forbids it.
+    promised = any(isinstance(module, Layer) for module in pair.new_network().own_modules)
+    forbidden = not_applicable(pair.architecture, pair.task, pair.in_tests)
     require(
-        _unaffected(trial, np.s_[: STEPS // 2, :]),
+        not (promised or forbidden or pair.in_tests.behaviour.causal),
         "a later input changed an earlier output: pad convolutions on the left, mask attention,"
         " and take no statistics over time",
     )
-    return "later inputs leave earlier outputs unchanged"
+    return "it reads later inputs, as birnn does, so tasks that reveal targets are not applicable"
 
 
-def independence(trial: Trial) -> str:
-    require(
-        _unaffected(trial, np.s_[:, 2:3]),
-        "one example's inputs changed another's outputs: reduce and normalise over features"
-        " (dim=-1), never over the batch; use LayerNorm for BatchNorm",
-    )
+def independence(pair: Pair) -> str:
+    for examination in (pair.in_tests, pair.in_training):
+        require(examination.behaviour.keeps_examples_apart, MIXES_EXAMPLES)
     return "the examples of a batch do not affect each other"
 
 
-def gradients(trial: Trial) -> str:
-    network = trial.network()
-    batch = trial.task.sample(np.random.default_rng(0), EXAMPLES)
+def gradients(pair: Pair) -> str:
+    network = pair.new_network()
+    batch = pair.task.sample(np.random.default_rng(0), EXAMPLES)
     loss = _run(network, batch, "loss").sum()
     require(
         loss.isfinite(),
@@ -159,48 +145,60 @@ def gradients(trial: Trial) -> str:
         " state, and keep divisions, roots and logarithms away from 0",
     )
     loss.backward()
-    trained = {name: w.grad for name, w in network.named_parameters() if w.requires_grad}
-    for name, gradient in trained.items():
-        name = name.split(".cores.")[-1].split(".", 1)[-1].removeprefix("cell.")
-        require(gradient is not None, f"no gradient reaches `{name}`: use it, or remove it")
+    for name, weight in network.named_parameters():
+        if not weight.requires_grad:
+            continue
+        name = short_name(name)
+        require(weight.grad is not None, f"no gradient reaches `{name}`: use it, or remove it")
         require(
-            gradient is not None and gradient.isfinite().all(),
+            weight.grad is not None and weight.grad.isfinite().all(),
             f"the gradient of `{name}` is not finite: a root, norm or logarithm at 0 has none, and"
             " the first state is 0, so add a small number inside it",
         )
-    found = f"finite for all {len(trained)} weights, over {len(batch.scored)} steps"
-    loose = {
-        f"`{name}`": None
-        for module in network.modules()
-        if any(type(module) is kind.make for kind in trial.architecture.kinds)
+    found = f"finite for all {len(network.trained)} weights, over {len(batch.scored)} steps"
+    unregistered = dict.fromkeys(
+        f"`{name}`"
+        for module in network.own_modules
         for name, value in vars(module).items()
-        if _is_unregistered(value)
-    }
-    if loose:  # it may be meant to stay fixed, so this is no failure
+        if _is_unregistered(value, module)
+    )
+    if unregistered:  # they may be meant to stay fixed, so this is no failure
         found += (
-            f"\nnot trained: {', '.join(loose)}. Use nn.Parameter or nn.ModuleList to train, or"
-            " register_buffer to keep fixed"
+            f"\nnot trained: {', '.join(unregistered)}. Use nn.Parameter or nn.ModuleList to train,"
+            " or register_buffer to keep fixed"
         )
     return found
 
 
-def _is_unregistered(attribute: object) -> bool:
+def short_name(name: str) -> str:
+    """A weight's name within the user's module: layers.0.cores.1.cell.bias → backward.bias"""
+    match = re.fullmatch(r".*?cores\.(\d)\.(?:cell\.)?(?:module\.)?(.*)", name)
+    if not match:
+        return name
+    return f"backward.{match[2]}" if match[1] == "1" else match[2]
+
+
+def _is_unregistered(attribute: object, module: nn.Module) -> bool:
+    """Whether it is or holds a tensor or a module that is no registered part of `module`."""
+    registered = {id(part) for part in (*module.parameters(), *module.modules())}
     items = attribute if isinstance(attribute, list | tuple) else [attribute]
-    return any(isinstance(item, Tensor | nn.Module) for item in items)
+    return any(
+        isinstance(item, Tensor | nn.Module) and id(item) not in registered for item in items
+    )
 
 
-def fused_layer(trial: Trial) -> str:
-    network, batch = trial.network().eval(), trial.batch()
+def fused_layer(pair: Pair) -> str:
+    network, batch = pair.new_network().eval(), noise(pair.task)
     require(
-        _same(_run(network, batch), _run(network, batch, fuse=True)),
+        same(_run(network, batch), _run(network, batch, fuse=True)),
         "`fused` gives other outputs than `forward` does step by step: mend it, or remove it",
     )
     return "whole sequences give the same outputs as single steps"
 
 
-def engine(trial: Trial) -> str:
+def engine(pair: Pair) -> str:
     """Running on torch is slower, but no fault."""
-    chosen = choose(trial.network(), Settings())
+    chosen = choose(pair.new_network(), Settings())
     if chosen.name == "compiled":
         return "compiled: it passed the comparison with torch, in outputs and gradients"
     return f"torch: {chosen.reason}"

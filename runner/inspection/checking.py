@@ -1,6 +1,5 @@
 """Running checks. A check returns what it found, or raises an error that says what to change."""
 
-import inspect
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,42 +7,44 @@ from pathlib import Path
 from typing import TypeVar
 
 from runner.contracts.errors import InputError
+from runner.plugins.faults import is_users
 
 Subject = TypeVar("Subject")
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckResult:
     name: str
     passed: bool
     words: str
+    """What the check found, or what to change."""
 
 
 def require(condition: object, advice: str) -> None:
+    """Fail the running check with this advice, unless the condition holds."""
     if not condition:
         raise InputError(advice)
 
 
 def run_checks(
-    checks: Sequence[Callable[[Subject], str]], subject: Subject, plugin: object
-) -> Iterator[Checked]:
+    checks: Sequence[Callable[[Subject], str]], subject: Subject
+) -> Iterator[CheckResult]:
     """Each check's result. The others rely on the first, so they are left out if it fails."""
     for check in checks:
         name = check.__name__.replace("_", " ")
         try:
-            yield Checked(name, True, check(subject))
+            yield CheckResult(name, True, check(subject))
         except Exception as error:  # whatever a plug-in raises is a finding about it
-            yield Checked(name, False, explain(error, plugin))
+            yield CheckResult(name, False, _explain(error))
             if check is checks[0]:
                 return
 
 
-def explain(error: Exception, plugin: object) -> str:
-    """The error, with the plug-in's own last line before it."""
+def _explain(error: Exception) -> str:
+    """The error, followed by the last line of the user's own code that led to it."""
     if isinstance(error, InputError):
         return str(error)
-    own = {each.__code__.co_filename for each in vars(plugin).values() if inspect.isfunction(each)}
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own]
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if is_users(each.filename)]
     words = f"{type(error).__name__}: {error}"
     if not frames:
         return words

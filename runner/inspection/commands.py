@@ -1,72 +1,62 @@
 """What `show` and `check` do with a spec, which may name a task or an architecture."""
 
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
-from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
 
 from runner import plugins, specs
 from runner.contracts.errors import InputError
 from runner.contracts.task import Batch, Stream, Task
 from runner.inspection import describing
-from runner.inspection.checking import Checked
+from runner.inspection.checking import CheckResult
 from runner.plugins import Plugin, PluginKind
 from runner.plugins.discovery import find
 from runner.plugins.faults import blaming, unknown
+from runner.report.document import Block, Document, Heading, Note, Table, TableCell
 from runner.sources import Files
-from runner.words import printable
 
 EXAMPLES = 3
 
 
-def show(text: str, task_spec: str) -> None:
-    console = _console()
+def show(text: str, task_spec: str, width: int) -> Iterator[Document]:
+    """A description of each plug-in that the spec names. Examples are cut to `width` characters."""
     for plugin in _plugins(text):
-        tried = plugin if plugin.is_task else plugins.resolve("tasks", specs.parse(task_spec))
-        task, batch = _with_examples(tried)
+        task_plugin = plugin if plugin.is_task else plugins.resolve("tasks", specs.parse(task_spec))
+        task, batch = _with_examples(task_plugin)
         with blaming(plugin.spec):
             if plugin.is_task:
-                parts = describing.task_parts(task, batch, console.width)
+                sections = describing.task_sections(task, batch, width)
             else:
-                from runner.inspection.anatomy import architecture_parts  # this needs torch
+                from runner.inspection.anatomy import architecture_sections  # this needs torch
 
-                parts = architecture_parts(plugin.architecture(), task, str(tried.spec))
-        console.print(printable(str(plugin.spec)), style="bold")
+                sections = architecture_sections(plugin.architecture(), task, str(task_plugin.spec))
         texts = [describing.documentation(member.cls) for member in (*plugin.earlier, plugin)]
-        lines = "\n\n".join(dict.fromkeys(texts)).splitlines()
-        console.print("\n".join(map(printable, lines)), soft_wrap=True)
-        for title, rows in (describing.parameter_parts(plugin) | parts).items():
+        blocks: list[Block] = [Note("\n\n".join(dict.fromkeys(texts)))]
+        for heading, rows in (describing.parameter_sections(plugin) | sections).items():
             if rows:
-                console.print(f"\n{printable(title)}", style="bold")
-                console.print(_grid(rows))
+                blocks += [Heading(heading), Table.of_text(rows)]
+        yield Document(str(plugin.spec), blocks)
 
 
-def check(text: str, task_spec: str) -> bool:
-    """Print each check's result, and return whether all passed."""
-    console, passed = _console(), True
+def check(text: str, task_spec: str) -> Iterator[tuple[Document, bool]]:
+    """For each plug-in that the spec names, the results of its checks and whether all passed."""
     for plugin in _plugins(text):
-        checked = list(_checks(plugin, task_spec))
-        grid = Table.grid("", "", "", padding=(0, 2))
-        for each in checked:
-            words = "\n".join(map(printable, each.words.splitlines()))
-            grid.add_row(
-                "ok" if each.passed else "FAIL",
-                each.name,
-                words,
-                style="" if each.passed else "red",
-            )
-        console.print(printable(str(plugin.spec)), style="bold")
-        console.print(grid)
-        passed &= all(each.passed for each in checked)
-    return passed
+        results = list(_checks(plugin, task_spec))
+        table = Table([], [_row(result) for result in results])
+        yield Document(str(plugin.spec), [table]), all(result.passed for result in results)
 
 
-def _checks(plugin: Plugin, task_spec: str) -> Iterable[Checked]:
+def _row(result: CheckResult) -> list[TableCell]:
+    if result.passed:
+        return [TableCell(text) for text in ("ok", result.name, result.words)]
+    return [TableCell(text, tone="bad") for text in ("FAIL", result.name, result.words)]
+
+
+def _checks(plugin: Plugin, task_spec: str) -> Iterable[CheckResult]:
+    from runner.conventions.settling import ConventionError
     from runner.inspection.architecture_checks import check_architecture
     from runner.inspection.task_checks import check_task
     from runner.network import build
@@ -77,14 +67,15 @@ def _checks(plugin: Plugin, task_spec: str) -> Iterable[Checked]:
     task, _ = _with_examples(plugins.resolve("tasks", specs.parse(task_spec)))
     try:
         build(architecture, task)
-    except Exception as error:  # a refusal is bad input; the first check reports anything else
-        if isinstance(error, InputError):
+    except Exception as error:
+        # A refused option is bad input. A fault of the module is for the first check to report.
+        if isinstance(error, InputError) and not isinstance(error, ConventionError):
             raise
     return check_architecture(architecture, task)
 
 
 def _with_examples(plugin: Plugin) -> tuple[Task, Batch]:
-    """A task and a batch of it. A broken task is blamed here, and not an architecture later."""
+    """A task and a batch of it. A broken task fails here, so no architecture gets the blame."""
     task = plugin.task()
     size = 1 if isinstance(task, Stream) else EXAMPLES
     with blaming(plugin.spec):
@@ -96,7 +87,7 @@ def _with_examples(plugin: Plugin) -> tuple[Task, Batch]:
 
 
 def _plugins(text: str) -> list[Plugin]:
-    """All that a spec names: each point of its grid, of each kind that its file defines."""
+    """Each point of the spec's grid, as a task and as an architecture if its file has both."""
     grid = specs.expand(text)
     kinds: list[PluginKind] = ["architectures"] if grid[0].earlier else _kinds(grid[0].name)
     return [plugins.resolve(kind, spec) for kind in kinds for spec in grid]
@@ -120,16 +111,3 @@ def _kinds(name: str) -> list[PluginKind]:
     if len(faults) == len(every):
         raise InputError("\n".join(dict.fromkeys(faults.values())))
     return [kind for kind in every if kind not in faults]
-
-
-def _console() -> Console:
-    return Console(highlight=False, markup=False, emoji=False)
-
-
-def _grid(rows: Sequence[Sequence[str]]) -> Padding:
-    grid = Table.grid(padding=(0, 2))
-    for _ in range(max(map(len, rows))):
-        grid.add_column(overflow="fold")
-    for row in rows:
-        grid.add_row(*map(printable, row))
-    return Padding(grid, (0, 0, 0, 2), expand=False)

@@ -15,8 +15,8 @@ from runner.contracts.task import Batch, Space, Symbols, Task, main_metric
 from runner.plugins import Plugin
 from runner.words import plural
 
-Parts: TypeAlias = dict[str, Sequence[Sequence[str]]]
-"""Tables by title."""
+Sections: TypeAlias = dict[str, Sequence[Sequence[str]]]
+"""The rows of a table under each heading."""
 
 OPTIONS = tuple(field.name for field in fields(Options))
 _TYPES = {
@@ -60,7 +60,7 @@ def _schema_words(schema: Mapping[str, Any]) -> str:
     return f"{_TYPES.get(schema.get('type', ''), 'anything')} {' and '.join(bounds)}".strip()
 
 
-def parameter_parts(plugin: Plugin) -> Parts:
+def parameter_sections(plugin: Plugin) -> Sections:
     """Its own parameters with their types, and an architecture's options on one line."""
     settings = {
         name: plugin.spec.parameters.get(name, plugin.value(name)) for name in plugin.parameters
@@ -68,18 +68,17 @@ def parameter_parts(plugin: Plugin) -> Parts:
     written = {name: f"{name}={specs.write(value)}" for name, value in settings.items()}
     options = [] if plugin.is_task else [written.pop(name) for name in OPTIONS]
     own = [(written[name], allowed(plugin.parameters[name].annotation)) for name in written]
-    earlier = {
-        f"Parameters of {member.spec.name}": parameter_parts(member)["Parameters"]
+    sections: Sections = {
+        f"Parameters of {member.spec.name}": parameter_sections(member)["Parameters"]
         for member in plugin.earlier
     }
-    return {
-        **earlier,
-        f"Parameters of {plugin.spec.name}" if earlier else "Parameters": own,
-        "Options of every architecture": [[", ".join(options)]] * bool(options),
-    }
+    sections[f"Parameters of {plugin.spec.name}" if plugin.earlier else "Parameters"] = own
+    if options:
+        sections["Options of every architecture"] = [[", ".join(options)]]
+    return sections
 
 
-def task_parts(task: Task, batch: Batch, width: int) -> Parts:
+def task_sections(task: Task, batch: Batch, width: int) -> Sections:
     """Its facts, and the batch's examples cut to `width` characters."""
     metric = main_metric(task)
     marks = {"baseline": task.baseline, **task.references, "best possible": task.best_loss}
@@ -114,10 +113,11 @@ def _example(task: Task, batch: Batch, width: int) -> list[list[str]]:
         for x, y, scored in zip(batch.inputs, batch.targets, batch.scored, strict=True)
     ]
     widths = np.array([1 + max(map(len, column)) for column in columns])
-    if widths.sum() > (room := width - 10):
-        first, last = (
-            max(1, (ends.cumsum() < room / 2 - 8).sum()) for ends in (widths, widths[::-1])
-        )
+    room = width - len("  target  ")
+    if widths.sum() > room:
+        room_at_each_end = (room - len(" (100,000 more) ")) / 2
+        first = max(1, (widths.cumsum() < room_at_each_end).sum())
+        last = max(1, (widths[::-1].cumsum() < room_at_each_end).sum())
         if (left_out := len(columns) - first - last) > 0:
             columns = [*columns[:first], (f"({left_out:,} more)", ""), *columns[-last:]]
     padded = [[word.ljust(max(map(len, column))) for word in column] for column in columns]

@@ -5,18 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from runner.contracts.task import Array, Batch, Stream, Symbols, Task, main_metric
-from runner.inspection.checking import Checked, require, run_checks
+from runner.inspection.checking import CheckResult, require, run_checks
 from runner.network import check_batch
 from runner.training import facts
 from runner.training.holdout import draw
 
 EXAMPLES = 512
 PAIRS = 64
+"""How many batches of two examples the check of independence draws."""
+MOST_LAG = 8
+"""How far after a target the check of causality looks for an input that repeats it."""
 
 
-def check_task(task: Task) -> Iterator[Checked]:
+def check_task(task: Task) -> Iterator[CheckResult]:
     checks = (shapes, repeatability, independence, causality, scoring, baseline, held_out)
-    return run_checks(checks, task, type(task))
+    return run_checks(checks, task)
 
 
 def _sample(task: Task, size: int, seed: int = 0) -> Batch:
@@ -44,7 +47,7 @@ def repeatability(task: Task) -> str:
 
 
 def independence(task: Task) -> str:
-    """Nothing may always agree within a batch that often differs between batches."""
+    """Fails if some value is the same for both examples of every batch, yet varies by batch."""
     if isinstance(task, Stream):
         return "not asked of a stream"
     batches = [_sample(task, 2, seed) for seed in range(PAIRS)]
@@ -55,9 +58,10 @@ def independence(task: Task) -> str:
     }
     for name, values in parts.items():
         one, other = values[:, :, 0], values[:, :, 1]
-        shared = (one == other).all(0) & ((one == np.roll(other, 1, 0)).mean(0) < 0.7)
+        always_agree_within = (one == other).all(0)
+        often_differ_between = (one == np.roll(other, 1, 0)).mean(0) < 0.7
         require(
-            not shared.any(),
+            not (always_agree_within & often_differ_between).any(),
             f"the examples of a batch share a random {name}: draw one for each, with `size=size`",
         )
     return "examples in one batch are no more alike than those of two"
@@ -68,19 +72,24 @@ def causality(task: Task) -> str:
         return "it states that later inputs reveal targets, so backward readers are kept out"
     batch = _sample(task, EXAMPLES)
     if batch.inputs.ndim == batch.targets.ndim:
-        inputs, targets = np.atleast_3d(batch.inputs, batch.targets)
-        for lag in range(1, min(9, len(inputs))):
-            due = batch.scored[:-lag].copy()
-            if batch.lengths is not None:
-                due &= np.arange(lag, len(inputs))[:, None] < batch.lengths
-            answers, later = targets[:-lag][due], inputs[lag:][due]
-            if 2 * len(answers) > batch.scored.sum() and np.ptp(answers[:, 0]):
-                require(
-                    not (later == answers[:, :1]).all(0).any(),
-                    f"each target is the input {lag} step(s) later: set reveals_targets = True, so"
-                    " that a network which reads backwards is not scored on it",
-                )
+        for lag in range(1, min(MOST_LAG + 1, len(batch.inputs))):
+            require(
+                not _input_repeats_target(batch, lag),
+                f"each target is the input {lag} step(s) later: set reveals_targets = True, so"
+                " that a network which reads backwards is not scored on it",
+            )
     return "no later input repeats a target"
+
+
+def _input_repeats_target(batch: Batch, lag: int) -> bool:
+    """Whether some input feature always equals the first target feature of `lag` steps before."""
+    inputs, targets = np.atleast_3d(batch.inputs, batch.targets)
+    comparable = batch.scored[:-lag].copy()
+    if batch.lengths is not None:
+        comparable &= np.arange(lag, len(inputs))[:, None] < batch.lengths
+    answers, later = targets[:-lag][comparable][:, :1], inputs[lag:][comparable]
+    covers_most_answers = 2 * len(answers) > batch.scored.sum()
+    return bool(covers_most_answers and np.ptp(answers) and (later == answers).all(0).any())
 
 
 def scoring(task: Task) -> str:
@@ -95,7 +104,7 @@ def scoring(task: Task) -> str:
 
 
 def baseline(task: Task) -> str:
-    """A predictor that knows only the step must not beat it."""
+    """Fails if a fixed answer for each time step clearly beats the stated baseline."""
     metric, stated = main_metric(task), float(task.baseline)
     require(np.isfinite(stated) and stated >= 0, f"baseline must be 0 or more, not {stated}")
     require(metric != "accuracy" or stated <= 1, f"an accuracy lies in 0 to 1, not at {stated:g}")
@@ -123,6 +132,7 @@ def held_out(task: Task) -> str:
 
 
 def _as_outputs(task: Task, answers: Array) -> Array:
+    """The outputs of a network that gives these answers: one-hot for symbols."""
     if isinstance(task.outputs, Symbols):
         return np.asarray(answers[..., None] == np.arange(task.outputs.size), np.float32)
     return answers

@@ -1,7 +1,8 @@
 """What surrounds a cell: encoding, layers, directions, readout and loss."""
 
 from runner.network.batches import check_batch, sequences
-from runner.network.building import build, not_applicable, sized
+from runner.network.building import build, sized
+from runner.network.checks import examine, not_applicable
 from runner.network.network import Network
 
-__all__ = ["Network", "build", "check_batch", "not_applicable", "sequences", "sized"]
+__all__ = ["Network", "build", "check_batch", "examine", "not_applicable", "sequences", "sized"]

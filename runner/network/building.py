@@ -1,6 +1,5 @@
-"""An architecture and a task → a network, or the reason why not."""
+"""Building a network from an architecture and a task."""
 
-import inspect
 from bisect import bisect_left
 from dataclasses import replace
 from typing import Any
@@ -11,29 +10,19 @@ from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from runner.architecture import Architecture, LayerKind, Options
-from runner.contracts.cell import Cell, Core, Layer
+from runner.contracts.cell import Cell
 from runner.contracts.errors import InputError
 from runner.contracts.task import Stream, Symbols, Task
+from runner.conventions.settling import make_module
 from runner.network.batches import check_batch
-from runner.network.initialise import DESCRIPTIONS, RecurrentBlock, initialise, recurrent_blocks
+from runner.network.initialise import RecurrentBlock, initialise, recurrent_blocks
 from runner.network.layers import Block, Mixer
 from runner.network.network import Encoder, Network
-from runner.network.recurrence import Recurrence
-from runner.network.rng import seeded
+from runner.network.recurrence import Recurrence, output_of
+from runner.rng import seeded
 
-
-def not_applicable(
-    architecture: Architecture, task: Task, *, truncated: bool = False
-) -> str | None:
-    """Why this pair must not be trained, if there is a reason."""
-    if architecture.options.bidirectional or architecture.options.reverse:
-        if task.reveals_targets:
-            return "it reads later inputs, which reveal this task's targets"
-        if isinstance(task, Stream):
-            return "it reads backwards, and a stream has no end to start from"
-        if truncated:
-            return "it reads backwards, so it needs the whole sequence and not a truncated window"
-    return None
+TRIAL_EXAMPLES = 3
+"""The size of the batch on which each new module is tried."""
 
 
 def build(architecture: Architecture, task: Task, seed: int = 0) -> Network:
@@ -43,133 +32,141 @@ def build(architecture: Architecture, task: Task, seed: int = 0) -> Network:
 
 
 def sized(architecture: Architecture, task: Task, parameters: int) -> Architecture:
-    """The architecture at the width that comes nearest to this many parameters."""
+    """The architecture at the width that builds and comes nearest to this many parameters."""
     if isinstance(architecture.options.hidden, tuple):
         raise InputError("--params chooses the width, so hidden cannot be a tuple of widths")
-    refusals: list[InputError] = []
+    errors: dict[int, Exception] = {}
     sizes: dict[int, int] = {}
 
     def at(hidden: int) -> Architecture:
         return replace(architecture, options=replace(architecture.options, hidden=hidden))
 
     def size_from(hidden: int) -> int:
-        # Some cells take only certain widths, such as multiples of their number of heads.
+        """The number of parameters at the first width from `hidden` on that builds."""
         for width in range(hidden, hidden + 64):
-            try:
-                if width not in sizes:
+            if width not in sizes and width not in errors:
+                try:
                     sizes[width] = build(at(width), task).size
+                except Exception as error:  # such as a width that the heads do not divide
+                    errors[width] = error
+            if width in sizes:
                 return sizes[width]
-            except InputError as refusal:
-                refusals.append(refusal)
-        raise refusals[0]
+        raise errors[hidden]
 
     top = 2
     while size_from(top) < parameters and top < parameters:
         top *= 2
+    # The search is run for the widths that it tries, which include both neighbours of the target.
     bisect_left(range(top + 1), parameters, lo=1, key=size_from)
     return at(min(sorted(sizes), key=lambda width: abs(sizes[width] - parameters)))
 
 
 class _Builder:
+    """Makes the layers from the input upwards, and collects what it learns about them."""
+
     def __init__(self, architecture: Architecture, task: Task) -> None:
-        self.architecture, self.options, self.task = architecture, architecture.options, task
+        self.kinds, self.options, self.task = architecture.kinds, architecture.options, task
         self.backwards = (False, True) if self.options.bidirectional else (self.options.reverse,)
-        self.blocks: list[RecurrentBlock] = []
+        self.recurrent_blocks: list[RecurrentBlock] = []
+        self.conventions: dict[str, str] = {}
 
     def build(self) -> Network:
         options, task = self.options, self.task
-        widths, dropouts = _per_layer(options)
-        kinds = self.architecture.kinds
-        if len(widths) % len(kinds):
-            raise InputError(
-                f"a hybrid of {len(kinds)} kinds of layer needs a multiple of {len(kinds)} layers,"
-                f" not {len(widths)}"
-            )
+        widths, dropouts = _per_layer(options, len(self.kinds))
         _refuse_idle_options(options, task, widths)
         encoder = Encoder(task.inputs, options, widths[0])
         layers: list[Mixer | Block] = []
         size = encoder.size
-        for depth, width in enumerate(widths, 1):
-            kind = kinds[(depth - 1) % len(kinds)]
-            input_size = width if options.block else size
-            made = [self._core(kind, input_size, width) for _ in self.backwards]
-            summarise = depth == len(widths) and any(self.backwards) and answers_at_end(task)
-            mixer = Mixer([core for core, _ in made], self.backwards, summarise=summarise)
-            mixed = sum(output_size for _, output_size in made)
+        for depth, width in enumerate(widths):
+            kind, is_last = self.kinds[depth % len(self.kinds)], depth == len(widths) - 1
+            mixer = self._mixer(kind, width if options.block else size, width, is_last=is_last)
             if options.block:
-                layers.append(Block(mixer, size, width, mixed, options.convolution))
+                layers.append(Block(mixer, size, width, options.convolution))
+                size = width
             else:
                 layers.append(mixer)
-            size = width if options.block else mixed
+                size = mixer.output_size
         readout = nn.Linear(size, task.outputs.size)
         nn.init.xavier_uniform_(readout.weight)
         nn.init.zeros_(readout.bias)
         network = Network(encoder, layers, dropouts, readout, options, (task.inputs, task.outputs))
-        initialise(network, options, self.blocks)
-        if options.recurrent_dropout:
-            self._mark_recurrent(network)
-        cores = network.mixers[0].cores
-        own = getattr(getattr(cores[0], "cell", cores[0]), "initialisation", Core.initialisation)
-        network.initialisation = DESCRIPTIONS.get(options.init, own)
-        if options.init_scale != 1:
-            network.initialisation += f", scaled by {options.init_scale:g}"
+        if options.learn_state and not network.recurrences:
+            name = self.kinds[0].name
+            raise InputError(f"learn_state: {name} is a whole-sequence layer, with no state")
+        if network.stateless and any(cell.feeds_back for cell in network.recurrences):
+            raise InputError(
+                "a cell that reads the network's last output needs one time step at a time, so it"
+                " cannot be in a hybrid with a whole-sequence layer"
+            )
+        initialise(network, self.recurrent_blocks)
+        if len(self.kinds) > 1:
+            described = [f"{name} as {words}" for name, words in self.conventions.items()]
+        else:
+            described = list(self.conventions.values())
+        network.convention = "; ".join(described) or None
         return network.train()
 
-    def _core(self, kind: LayerKind, input_size: int, width: int) -> tuple[nn.Module, int]:
-        """A cell or layer that has been tried on an input, and the width of its output."""
-        options, name = self.options, kind.name
-        offered = {"horizon": self.task.horizon, "output_size": self.task.outputs.size}
-        wanted = inspect.signature(kind.make).parameters
-        arguments = {key: value for key, value in offered.items() if key in wanted}
-        core = kind.make(input_size, width, **{**arguments, **kind.parameters})
-        x = torch.randn(3, input_size)
-        if isinstance(core, Layer):
-            if options.learn_state:
-                raise InputError(f"learn_state: {name} is a whole-sequence layer, with no state")
-            return core, _width(name, core.eval()(x.expand(2, -1, -1))[0])
-        recurrence = Recurrence(core).eval()
-        feedback = [torch.zeros(3, self.task.outputs.size)] * recurrence.feeds_back
-        if feedback and any(self.backwards):
-            raise InputError(f"{name} reads the network's last output, so it cannot run backwards")
+    def _mixer(self, kind: LayerKind, input_size: int, width: int, *, is_last: bool) -> Mixer:
+        task = self.task
+        from_task = {"horizon": task.horizon, "output_size": task.outputs.size}
+        cores: list[nn.Module] = []
+        output_size = 0
+        for _ in self.backwards:
+            made = make_module(kind, input_size, width, from_task)
+            if made.description:
+                self.conventions.setdefault(kind.name, made.description)
+            x = torch.randn(TRIAL_EXAMPLES, input_size)
+            if made.is_cell:
+                cores.append(recurrence := Recurrence(made.module).eval())
+                output_size += self._prepare_cell(kind.name, recurrence, x)
+            else:
+                cores.append(made.module.eval())
+                output_size += output_of(made.module(x.expand(2, -1, -1))).shape[-1]
+        return Mixer(
+            cores,
+            self.backwards,
+            output_size,
+            summarise=is_last and any(self.backwards) and answers_at_end(task),
+            causal=made.causal,
+            context=task.horizon if isinstance(task, Stream) else None,
+        )
+
+    def _prepare_cell(self, name: str, recurrence: Recurrence, x: Tensor) -> int:
+        """Try a cell on `x` and apply the options that concern it. Returns its output's width."""
+        options, feedback = self.options, []
+        if recurrence.feeds_back:
+            if any(self.backwards):
+                raise InputError(
+                    f"{name} reads the network's last output, so it cannot run backwards"
+                )
+            feedback.append(torch.zeros(len(x), self.task.outputs.size))
         state = recurrence(x, None, *feedback)
-        if (
-            options.init in ("keras", "identity")
-            or options.init_scale != 1
-            or options.recurrent_dropout
-        ):
-            self.blocks += recurrent_blocks(recurrence, x, *feedback)
+        sets_recurrent_weights = options.init in ("keras", "identity") or options.init_scale != 1
+        if sets_recurrent_weights or options.recurrent_dropout:
+            self.recurrent_blocks += recurrent_blocks(recurrence, x, *feedback)
         if options.learn_state:
             recurrence.learn_first_state(x)
-        output: Any = state[0] if isinstance(state, tuple | list) and state else state
-        size = _width(name, output)
-        _try_second_step(recurrence, x, state, feedback)
-        return recurrence, size
-
-    def _mark_recurrent(self, network: Network) -> None:
-        if not self.blocks:
-            raise InputError(
-                "recurrent_dropout needs a recurrent matrix, and this architecture has none"
-            )
-        masks = {
-            id(weight): torch.zeros_like(weight, dtype=torch.bool) for weight in network.trained
-        }
-        for block in self.blocks:
-            masks[id(block.weight)][block.where] = True
-        network.recurrent_weights = torch.cat([mask.flatten() for mask in masks.values()]).numpy()
+        width = _output_width(name, state)
+        _try_second_step(name, recurrence, x, state, feedback)
+        return width
 
 
-def _width(name: str, output: Any) -> int:
-    if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != 3:
+def _output_width(name: str, state: Any) -> int:
+    output = state[0] if isinstance(state, tuple | list) and state else state
+    if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != TRIAL_EXAMPLES:
         found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
         raise InputError(
             f"{name} must return its state: a tensor of shape (batch, width), or a tuple that"
-            f" starts with one. For a batch of 3 it gave {found}"
+            f" starts with one. For a batch of {TRIAL_EXAMPLES} it gave {found}"
         )
     return output.shape[1]
 
 
-def _try_second_step(recurrence: Recurrence, x: Tensor, state: Any, feedback: list[Tensor]) -> None:
-    cell, name = recurrence.cell, type(recurrence.cell).__name__
+def _try_second_step(
+    name: str, recurrence: Recurrence, x: Tensor, state: Any, feedback: list[Tensor]
+) -> None:
+    """Refuse a cell that cannot take back the state that it returned, or that changes it."""
+    cell = recurrence.cell
     if isinstance(cell, Cell) and (first := cell.initial_state(x)) is not None:
         given, returned = (len(pytree.tree_leaves(each)) for each in (first, state))
         if given != returned:
@@ -191,18 +188,24 @@ def _try_second_step(recurrence: Recurrence, x: Tensor, state: Any, feedback: li
         )
 
 
-def _per_layer(options: Options) -> tuple[tuple[int, ...], tuple[float, ...]]:
+def _per_layer(options: Options, kinds: int) -> tuple[tuple[int, ...], tuple[float, ...]]:
+    """The width and the dropout of each layer."""
     widths, dropout = options.widths, options.dropout
     dropouts = dropout if isinstance(dropout, tuple) else (dropout,) * len(widths)
     if not widths or options.layers not in (1, len(widths)):
         raise InputError(f"layers={options.layers}, but hidden gives {len(widths)} widths")
+    if len(widths) % kinds:
+        raise InputError(
+            f"a hybrid of {kinds} kinds of layer needs a multiple of {kinds} layers, not"
+            f" {len(widths)}"
+        )
     if len(dropouts) != len(widths):
         raise InputError(f"dropout gives {len(dropouts)} values for {len(widths)} layers")
     return widths, dropouts
 
 
 def _refuse_idle_options(options: Options, task: Task, widths: tuple[int, ...]) -> None:
-    """An option has an effect, or it is refused."""
+    """Refuse an option that would have no effect, so that nobody believes that it had one."""
     plain = Options()
     refusals = {
         "bidirectional already reads both ways: leave out reverse": (
@@ -211,8 +214,9 @@ def _refuse_idle_options(options: Options, task: Task, widths: tuple[int, ...]) 
         "residual needs two or more layers of one width": (
             options.residual and (len(widths) < 2 or len(set(widths)) > 1)
         ),
-        "a block has its own residual paths: leave out residual": options.residual
-        and options.block,
+        "a block has its own residual paths: leave out residual": (
+            options.residual and options.block
+        ),
         "convolution is part of the block: add block=true": (
             options.convolution not in (0, plain.convolution) and not options.block
         ),

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
-from runner.architecture import Options
 from runner.contracts.cell import Core
 from runner.contracts.errors import InputError
+from runner.contracts.stages import Tensors
+from runner.contracts.task import Array
 from runner.network.network import Network
-from runner.network.recurrence import Recurrence
+from runner.network.recurrence import Recurrence, output_of
+from runner.rng import seeded
 
 DESCRIPTIONS = {
     "keras": "Keras's: Glorot, orthogonal recurrent weights, forget bias 1",
@@ -39,45 +43,90 @@ class RecurrentBlock:
 
 
 def recurrent_blocks(recurrence: Recurrence, x: Tensor, *feedback: Tensor) -> list[RecurrentBlock]:
-    """With no input and a random state, only the weights on the state get a gradient."""
+    """The parts of a cell's matrices that multiply its state, found by two experiments.
+
+    With zeros as input and a random state, a weight on the input gets no gradient. A weight on
+    something computed from the input may get one, so the second experiment gives many examples
+    the same input and different states. Such a weight then multiplies the same vector in every
+    example, and its gradient is one outer product: a matrix of rank 1.
+    """
     matrices = [w for w in recurrence.cell.parameters() if w.ndim == 2 and w.requires_grad]
-    shaped = recurrence(x, None, *feedback)
-    state = pytree.tree_map_only(Tensor, _random_like, shaped)
-    new = recurrence(torch.zeros_like(x), state, *map(_random_like, feedback))
-    parts = [leaf for leaf in pytree.tree_leaves(new) if getattr(leaf, "requires_grad", False)]
-    if not matrices or not parts:
+    state = recurrence(x, None, *feedback)
+    hidden, input_size = output_of(state).shape[-1], x.shape[-1]
+    without_input = _gradients(recurrence, matrices, torch.zeros_like(x), state, feedback)
+    if not without_input:
         return []
-    total = torch.stack([(part * _random_like(part)).sum() for part in parts]).sum()
-    hidden, blocks = pytree.tree_leaves(shaped)[0].shape[-1], []
-    gradients = torch.autograd.grad(total, matrices, materialize_grads=True)
-    for weight, gradient in zip(matrices, gradients, strict=True):
-        if gradient.any():
-            rows, columns = (_span(gradient.any(axis), x.shape[-1], hidden) for axis in (1, 0))
+    with seeded(0):
+        same_x = torch.rand(1, input_size).repeat(16, 1)
+        feedback = tuple(each[:1].repeat(16, 1) for each in feedback)
+        state = recurrence(same_x, None, *feedback)
+        with_one_input = _gradients(recurrence, matrices, same_x, state, feedback)
+    blocks = []
+    for weight, first, second in zip(matrices, without_input, with_one_input, strict=True):
+        if first.any() and not _has_rank_one(second):
+            rows = _state_columns(first.T, second.T, input_size, hidden)
+            columns = _state_columns(first, second, input_size, hidden)
             blocks.append(RecurrentBlock(recurrence, weight, (rows[:, None], columns), hidden))
     return blocks
+
+
+def _gradients(
+    recurrence: Recurrence, matrices: list[nn.Parameter], x: Tensor, like: Any, feedback: Tensors
+) -> Tensors:
+    """The gradients of a random sum over one step, taken from a random state shaped as `like`."""
+    state = pytree.tree_map_only(Tensor, _random_like, like)
+    new = recurrence(x, state, *map(_random_like, feedback))
+    parts = [leaf for leaf in pytree.tree_leaves(new) if getattr(leaf, "requires_grad", False)]
+    if not matrices or not parts:
+        return ()
+    total = torch.stack([(part * _random_like(part)).sum() for part in parts]).sum()
+    return torch.autograd.grad(total, matrices, materialize_grads=True)
 
 
 def _random_like(tensor: Tensor) -> Tensor:
     return torch.rand_like(tensor) + 0.1 if tensor.is_floating_point() else tensor
 
 
-def _span(used: Tensor, input_size: int, hidden: int) -> Tensor:
-    """All of an axis, less the inputs at one end of a matrix that takes cat([x, h])."""
-    indices = torch.arange(len(used))
-    if (len(used) - input_size) % hidden:
-        return indices
-    if not used[:input_size].any():
-        return indices[input_size:]
-    return indices if used[-input_size:].any() else indices[:-input_size]
+def _has_rank_one(matrix: Tensor) -> bool:
+    """False if only one row or column is in use, since its rank then tells nothing."""
+    if matrix.any(0).sum() < 2 or matrix.any(1).sum() < 2:
+        return False
+    row, column = torch.unravel_index(matrix.abs().argmax(), matrix.shape)
+    largest = matrix[row, column]
+    outer_product = torch.outer(matrix[:, column] / largest, matrix[row])
+    return bool((matrix - outer_product).abs().max() < 1e-5 * largest.abs())
 
 
-def initialise(network: Network, options: Options, blocks: list[RecurrentBlock]) -> None:
-    """Apply `init` and `init_scale` to the cells, layers and readout."""
+def _state_columns(
+    without_input: Tensor, with_one_input: Tensor, input_size: int, hidden: int
+) -> Tensor:
+    """All columns of a matrix, less those at one end for x, if it takes cat([x, h]) or the like."""
+    used = without_input.any(0)
+    columns = torch.arange(len(used))
+    rest_fits_state = (len(used) - input_size) % hidden == 0
+    # x itself may be at either end, and so may a function of x, of any width.
+    for of_input, of_state in (np.s_[:input_size, input_size:], np.s_[-input_size:, :-input_size]):
+        is_input = rest_fits_state or _has_rank_one(with_one_input[:, of_input])
+        if is_input and not used[of_input].any():
+            return columns[of_state]
+    for of_input, of_state in (np.s_[:-hidden, -hidden:], np.s_[hidden:, :hidden]):
+        if _has_rank_one(with_one_input[:, of_input]):
+            return columns[of_state]
+    return columns
+
+
+def initialise(network: Network, blocks: list[RecurrentBlock]) -> None:
+    """Apply the options `init`, `init_scale` and `recurrent_dropout` to a new network."""
+    options, cores = network.options, network.own_modules
     init, scale = options.init, options.init_scale
-    if not blocks and (init == "identity" or (scale != 1 and init != "normal")):
-        option = "init=identity" if init == "identity" else "init_scale"
-        raise InputError(f"{option} needs a recurrent matrix, and this architecture has none")
-    cores = [getattr(core, "cell", core) for mixer in network.mixers for core in mixer.cores]
+    needs_recurrent_matrix = {
+        "init=identity": init == "identity",
+        "init_scale": scale != 1 and init != "normal",
+        "recurrent_dropout": options.recurrent_dropout > 0,
+    }
+    for option, needed in needs_recurrent_matrix.items():
+        if needed and not blocks:
+            raise InputError(f"{option} needs a recurrent matrix, and this architecture has none")
     if init != "default":
         for part in (*cores, network.readout):
             hidden = getattr(part, "hidden_size", None) or network.readout.in_features
@@ -88,13 +137,28 @@ def initialise(network: Network, options: Options, blocks: list[RecurrentBlock])
     for block in blocks:
         values = block.read()
         if init == "identity":
-            for gate in values.split(block.hidden, int(values.shape[1] > values.shape[0])):
+            axis_of_gates = 1 if values.shape[1] > values.shape[0] else 0
+            for gate in values.split(block.hidden, axis_of_gates):
                 gate.copy_(torch.eye(*gate.shape))
         block.write(values if init == "normal" else values * scale)
     for core in cores:
         if isinstance(core, Core):
             with torch.no_grad():
                 core.adjust(init)
+    if options.recurrent_dropout:
+        network.recurrent_weights = _mask(network, blocks)
+    own = dict.fromkeys((core if isinstance(core, Core) else Core).initialisation for core in cores)
+    network.initialisation = DESCRIPTIONS.get(init, " + ".join(own))
+    if scale != 1:
+        network.initialisation += f", scaled by {scale:g}"
+
+
+def _mask(network: Network, blocks: list[RecurrentBlock]) -> Array:
+    """For each number of the trained weights, end to end, whether it lies in one of the blocks."""
+    masks = {id(weight): torch.zeros_like(weight, dtype=torch.bool) for weight in network.trained}
+    for block in blocks:
+        masks[id(block.weight)][block.where] = True
+    return torch.cat([mask.flatten() for mask in masks.values()]).numpy()
 
 
 def _orthogonalise(blocks: list[RecurrentBlock]) -> None:
@@ -108,7 +172,7 @@ def _orthogonalise(blocks: list[RecurrentBlock]) -> None:
 
 
 def _reset(module: nn.Module, init: str, scale: float, hidden: int) -> None:
-    """Set a module's matrices and biases. Other vectors mean something only to their cell."""
+    """Set a module's matrices and biases. Its other vectors are left as the cell made them."""
     if isinstance(module, _NORMS):
         return
     for name, weight in module.named_parameters(recurse=False):

@@ -1,47 +1,100 @@
-"""A level of the stack, with or without a block. Each describes itself as stages."""
+"""The layers of a network: a mixer, alone or in a block. Each describes itself as stages."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from runner.contracts.stages import Stage, Tensors, pointwise
-from runner.network.recurrence import Recurrence
+from runner.contracts.stages import LENGTHS, Stage, Tensors, pointwise
+from runner.network.recurrence import Recurrence, output_of
 
 
 class Mixer(nn.Module):
-    """What moves information along time: a cell or a whole-sequence layer for each direction."""
+    """What moves information along time: a cell or a whole-sequence layer for each direction.
 
-    def __init__(self, cores: Sequence[nn.Module], backwards: Sequence[bool], *, summarise: bool):
+    Args:
+        cores: For each direction, a `Recurrence` or a module of time-first sequences.
+        backwards: For each of them, whether it reads from the last time step to the first.
+        output_size: The width of their outputs, side by side.
+        summarise: Give a backward core's final output at every time step, for an answer that is
+            about the whole sequence.
+        causal: False for whole-sequence layers that read later inputs.
+        context: On a stream, how many time steps before each window such a layer reads again.
+    """
+
+    def __init__(
+        self,
+        cores: Sequence[nn.Module],
+        backwards: Sequence[bool],
+        output_size: int,
+        *,
+        summarise: bool,
+        causal: bool,
+        context: int | None,
+    ) -> None:
         super().__init__()
         self.cores = nn.ModuleList(cores)
-        self.backwards = tuple(backwards)
-        self.summarise = summarise
+        self.backwards, self.output_size = tuple(backwards), output_size
+        self.summarise, self.causal, self.context = summarise, causal, context
 
     def stages(self, source: str, target: str) -> list[Stage]:
+        """The stages that read the sequence named `source` and write the one named `target`."""
         stages, parts = [], []
         for core, reverse in zip(self.cores, self.backwards, strict=True):
             name = target if self.backwards == (False,) else f"{target}/{reverse=}"
             if isinstance(core, Recurrence):
                 stages.append(core.stage(source, name, reverse=reverse))
+            elif self.causal:
+                whole = partial(self._with_context, core)
+                stages.append(Stage((source,), (name,), None, whole, reverse=reverse))
             else:
-                stages.append(Stage((source,), (name,), None, _on_whole(core), reverse=reverse))
+                unpadded = partial(_without_padding, core)
+                stages.append(Stage((source, LENGTHS), (name,), None, unpadded, reverse=reverse))
             if reverse and self.summarise:
                 # The backward cell has read the whole sequence at step 0, not at the last step.
-                stages.append(Stage((name,), (name := f"{name}/final",), _hold_first))
+                final = f"{name}/final"
+                stages.append(Stage((name,), (final,), _hold_first))
+                name = final
             parts.append(name)
         if parts != [target]:
             stages.append(pointwise(lambda *ys: torch.cat(ys, -1), parts, target))
         return stages
 
+    def _with_context(
+        self, layer: nn.Module, inputs: Tensors, past: Tensor | None
+    ) -> tuple[Tensors, Tensor | None]:
+        """Run a whole-sequence layer. In place of a state, it carries on the inputs it has read.
 
-def _on_whole(layer: nn.Module) -> Callable[[Tensors, Any], tuple[Tensors, None]]:
-    return lambda inputs, _: ((layer(*inputs),), None)
+        On a stream those are the last `context`. Elsewhere they are all of them in a test, which
+        may feed it one time step at a time, and none in training, so that truncation truncates.
+        """
+        (xs,) = inputs
+        read = xs if past is None else torch.cat([past, xs])
+        outputs = output_of(layer(read))[len(read) - len(xs) :]
+        if self.context is None:
+            return (outputs,), None if self.training else read
+        return (outputs,), read[max(0, len(read) - self.context) :]
+
+
+def _without_padding(layer: nn.Module, inputs: Tensors, _: None) -> tuple[Tensors, None]:
+    """Run a layer that reads ahead on the examples of each length apart, so it sees no padding."""
+    xs, within = inputs
+    lengths, outputs = within.sum(0).long(), None
+    for length in lengths.unique().tolist():
+        rows = lengths == length
+        ys = output_of(layer(xs[:length, rows]))
+        if outputs is None:
+            outputs = ys.new_zeros(*xs.shape[:2], ys.shape[2])
+        outputs[:length, rows] = ys
+    assert outputs is not None
+    return (outputs,), None
 
 
 def _hold_first(inputs: Tensors, held: Tensors | None) -> tuple[Tensors, Tensors]:
-    return (held or inputs, held or inputs)
+    """A step that gives its first input at every time step."""
+    first = held or inputs
+    return first, first
 
 
 class Convolution(nn.Module):
@@ -77,25 +130,28 @@ class Convolution(nn.Module):
 class Block(nn.Module):
     """x + project(mixer(convolution(norm(x)))), then x + feedforward(norm(x))."""
 
-    def __init__(
-        self, mixer: Mixer, input_size: int, width: int, mixed_size: int, convolution: int
-    ) -> None:
+    def __init__(self, mixer: Mixer, input_size: int, width: int, convolution: int) -> None:
         super().__init__()
         self.widen = nn.Linear(input_size, width) if input_size != width else nn.Identity()
         self.norm = nn.LayerNorm(width)
         self.convolution = Convolution(width, convolution) if convolution else None
         self.mixer = mixer
-        self.project = nn.Linear(mixed_size, width)
+        self.project = nn.Linear(mixer.output_size, width)
         self.feedforward = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.SiLU(), nn.Linear(2 * width, width)
         )
 
     def stages(self, source: str, target: str) -> list[Stage]:
-        stream, drive, mixed = (f"{target}/{part}" for part in ("stream", "drive", "mixed"))
-        stages = [pointwise(self.widen, [source], stream), pointwise(self.norm, [stream], drive)]
+        stream, mixer_input, mixed = (f"{target}/{part}" for part in ("stream", "normed", "mixed"))
+        stages = [
+            pointwise(self.widen, [source], stream),
+            pointwise(self.norm, [stream], mixer_input),
+        ]
         if self.convolution:
-            stages.append(self.convolution.stage(drive, drive := f"{target}/filtered"))
-        stages += self.mixer.stages(drive, mixed)
+            filtered = f"{target}/filtered"
+            stages.append(self.convolution.stage(mixer_input, filtered))
+            mixer_input = filtered
+        stages += self.mixer.stages(mixer_input, mixed)
         return [*stages, pointwise(self._finish, [stream, mixed], target)]
 
     def _finish(self, stream: Tensor, mixed: Tensor) -> Tensor:

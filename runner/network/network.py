@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from runner.architecture import Options
 from runner.contracts.stages import Stage, Tensors, pointwise, run_stages
 from runner.contracts.task import Array, Batch, Space, Symbols
+from runner.conventions.adapters import Adapter
 from runner.network.batches import sequences
 from runner.network.layers import Block, Mixer
 from runner.network.recurrence import Recurrence
@@ -26,7 +27,9 @@ class Encoder(nn.Module):
     def __init__(self, space: Space, options: Options, width: int) -> None:
         super().__init__()
         self.tokens = isinstance(space, Symbols)
-        embedding = options.embedding or (self.tokens and space.size > MOST_ONE_HOT and width)
+        embedding = options.embedding
+        if embedding is None and self.tokens and space.size > MOST_ONE_HOT:
+            embedding = width
         self.size = embedding or space.size
         self.embedding = nn.Embedding(space.size, embedding) if embedding else None
         if self.embedding:
@@ -41,9 +44,16 @@ class Encoder(nn.Module):
 
 
 class Network(nn.Module):
-    """Reads "inputs", "targets" and "scored"; writes "top", "outputs" and "loss"."""
+    """An encoder, a list of layers and a linear readout.
+
+    Its stages read the sequences "inputs", "targets" and "scored". They write "top" (the last
+    layer's outputs), "outputs" (logits or reals) and "loss".
+    """
 
     initialisation: str
+    """How its weights were set, in words."""
+    convention: str | None = None
+    """How a user's module is called, in words."""
     recurrent_weights: Array | None = None
     """Which of the `trained` weights, end to end, are subject to recurrent dropout."""
 
@@ -80,6 +90,13 @@ class Network(nn.Module):
     @property
     def mixers(self) -> list[Mixer]:
         return [module for module in self.modules() if isinstance(module, Mixer)]
+
+    @property
+    def own_modules(self) -> list[nn.Module]:
+        """What the architecture's classes or functions made, for each layer and direction."""
+        cores = [core for mixer in self.mixers for core in mixer.cores]
+        inner = [core.cell if isinstance(core, Recurrence) else core for core in cores]
+        return [each.module if isinstance(each, Adapter) else each for each in inner]
 
     @property
     def stateless(self) -> bool:
@@ -123,28 +140,24 @@ class Network(nn.Module):
         }
 
     def stages(self) -> list[Stage]:
-        encode, body, source = pointwise(self.encoder, ["inputs"], "encoded"), [], "encoded"
-        levels: Any = zip(self.layers, self.dropouts, strict=True)
-        for depth, (layer, dropout) in enumerate(levels):
-            below = source
-            body += layer.stages(below, source := f"layer {depth}")
+        """The whole computation, in order, for an engine to run."""
+        body: list[Stage] = []
+        below = "encoded"
+        layers: Any = self.layers
+        for depth, (layer, dropout) in enumerate(zip(layers, self.dropouts, strict=True)):
+            body += layer.stages(below, f"layer {depth}")
             if dropout.p:
-                body.append(pointwise(dropout, [source], source := f"{source}/dropped"))
+                body.append(pointwise(dropout, body[-1].writes, f"layer {depth}/dropped"))
             if self.options.residual and depth:
-                body.append(pointwise(torch.add, [below, source], source := f"{source}/summed"))
-        body.append(
-            Stage(
-                (source,),
-                ("top", "outputs"),
-                self._read_out,
-                stateful=False,
-                scored_steps_only=True,
-            )
-        )
+                summands = [below, *body[-1].writes]
+                body.append(pointwise(torch.add, summands, f"layer {depth}/summed"))
+            (below,) = body[-1].writes
+        writes = ("top", "outputs")
+        body.append(Stage((below,), writes, self._read_out, stateful=False, scored_steps_only=True))
         if any(recurrence.feeds_back for recurrence in self.recurrences):
             body = [self._close_loop(body)]
         return [
-            encode,
+            pointwise(self.encoder, ["inputs"], "encoded"),
             *body,
             pointwise(self._loss, ["outputs", "targets", "scored"], "loss", scored_steps_only=True),
         ]
@@ -154,7 +167,8 @@ class Network(nn.Module):
 
     def _loss(self, outputs: Tensor, targets: Tensor, scored: Tensor) -> Tensor:
         if self.classifies:
-            return -outputs.log_softmax(-1).gather(-1, targets.long()[:, None])[:, 0] * scored
+            log_probability = outputs.log_softmax(-1).gather(-1, targets.long()[:, None])[:, 0]
+            return -log_probability * scored
         return (outputs - targets).square().mean(-1) * scored
 
     def _close_loop(self, body: Sequence[Stage]) -> Stage:
@@ -162,10 +176,9 @@ class Network(nn.Module):
 
         def step(inputs: Tensors, state: Any) -> tuple[Tensors, Any]:
             (x,) = inputs
-            before, feedback = state or (
-                dict[int, Any](),
-                x.new_zeros(len(x), self.readout.out_features),
-            )
+            if state is None:
+                state = {}, x.new_zeros(len(x), self.readout.out_features)
+            before, feedback = state
             values, after = {"encoded": x, "feedback": feedback}, {}
             for index, stage in enumerate(body):
                 assert stage.step

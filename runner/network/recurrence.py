@@ -1,4 +1,4 @@
-"""One calling convention for our cells and for cells written like torch.nn.GRUCell."""
+"""A cell as a stage: its first state, its step, and its fused layer where torch has one."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from runner.contracts.stages import Stage, Tensors
 
 
 def output_of(state: Any) -> Tensor:
+    """The output within a state: the state itself, or its first item."""
     output: Tensor = state if isinstance(state, Tensor) else state[0]
     return output
 
@@ -36,6 +37,7 @@ class Recurrence(nn.Module):
                 name = type(self.cell).__name__
                 raise InputError(f"learn_state: {name} makes a first state of its own, not zeros")
         leaves, layout = pytree.tree_flatten(first)
+        # The state's structure, with each part's index in `learned` in place of the part.
         self._places = pytree.tree_unflatten(range(len(leaves)), layout)
         self.learned.extend(leaf[0].detach().clone() for leaf in leaves)
 
@@ -62,7 +64,10 @@ class Recurrence(nn.Module):
             state = self._first(xs[0])
         cell = self.cell
         result = cell.fused(xs, state) if isinstance(cell, Cell) else _stock_layer(cell, xs, state)
-        return result and ((result[0],), result[1])
+        if result is None:
+            return None
+        outputs, last = result
+        return (outputs,), last
 
 
 def _stock_layer(cell: Any, xs: Tensor, state: Any) -> tuple[Tensor, Any] | None:
@@ -70,7 +75,10 @@ def _stock_layer(cell: Any, xs: Tensor, state: Any) -> tuple[Tensor, Any] | None
     if type(cell) not in (nn.RNNCell, nn.GRUCell, nn.LSTMCell):
         return None
     zeros = xs.new_zeros(xs.shape[1], cell.hidden_size)
-    weights = [cell.weight_ih, cell.weight_hh, *([cell.bias_ih, cell.bias_hh] if cell.bias else [])]
+    weights = [cell.weight_ih, cell.weight_hh]
+    if cell.bias:
+        weights += [cell.bias_ih, cell.bias_hh]
+    # torch's arguments: weights, has_biases, num_layers, dropout, train, bidirectional, batch_first
     one_layer = (weights, cell.bias, 1, 0.0, cell.training, False, False)
     if type(cell) is nn.LSTMCell:
         ys, h, c = torch.lstm(xs, [part[None] for part in state or (zeros, zeros)], *one_layer)

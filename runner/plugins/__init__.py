@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from runner.architecture import Architecture, LayerKind, Options
 from runner.contracts.errors import InputError
@@ -29,7 +29,6 @@ __all__ = [
 ]
 
 _PATHS = (str, Path, int, tuple)
-_FILLED_IN = ("horizon", "output_size", "device", "dtype")
 
 
 @dataclass(frozen=True)
@@ -214,9 +213,22 @@ def _each(sources: Source | tuple[Source, ...], attribute: str) -> Any:
     return getattr(sources, attribute)
 
 
-def _own_parameters(cls: type) -> dict[str, Parameter]:
-    """A cell's constructor parameters, less the two sizes and what the network fills in."""
-    return {name: p for name, p in declared(cls, skip=2).items() if name not in _FILLED_IN}
+def _own_parameters(make: Any) -> dict[str, Parameter]:
+    """A module's constructor parameters, less its sizes and what the network fills in."""
+    from torch import nn
+
+    from runner.contracts.cell import Core
+    from runner.conventions import adapters, constructor, settling
+
+    own = declared(make, skip=constructor.number_of_sizes(make))
+    left_out = [*constructor.FILLED_IN, "device", "dtype"]
+    if make in (nn.RNN, nn.GRU, nn.LSTM):  # their parameters are declared by a common parent
+        left_out += ["hidden_size", "dropout", "bidirectional"]  # the options do these
+    if make is nn.RNN:
+        own["nonlinearity"] = Parameter(Literal["tanh", "relu"], "tanh")
+    if not (isinstance(make, type) and issubclass(make, Core)):
+        own.setdefault(settling.PARAMETER, Parameter(adapters.ConventionName | None, None))
+    return {name: parameter for name, parameter in own.items() if name not in left_out}
 
 
 def _with_options(cls: type) -> dict[str, Parameter]:

@@ -19,7 +19,7 @@ _FILE = re.compile(r"(.+\.py)(?::(\w+))?")
 _IMPORT = re.compile(r"(\w[\w.]*):(\w+)")
 _NEEDED = {
     "tasks": "a subclass of runner.Task",
-    "architectures": "a runner.Cell, a runner.Layer, or a one-step module like torch.nn.GRUCell",
+    "architectures": "a torch.nn.Module that takes one time step or a whole sequence",
 }
 
 
@@ -89,6 +89,7 @@ def _choose(kind: PluginKind, module: ModuleType, where: str, name: str | None) 
         raise InputError(f"{where} defines no {kind[:-1]}: that is {_NEEDED[kind]}.")
     stem = re.sub(r"[_-]", "", Path(where).stem).lower()
     own = [cls for cls in own if not inspect.isabstract(cls)] or own
+    own = [cls for cls in own if _is_cell_or_layer(cls)] or own  # and not one of its parts
     own = [cls for cls in own if cls.__name__.lower() == stem] or own
     own = [cls for cls in own if hasattr(cls, "initialisation")] or own  # a Cell, not its parts
     if len(own) > 1:
@@ -104,10 +105,17 @@ def _fits(kind: PluginKind, item: object) -> bool:
         return issubclass(item, Task)
     from torch import nn
 
-    from runner.contracts.cell import Core
+    return issubclass(item, nn.Module)
 
-    if not issubclass(item, nn.Module):
+
+def _is_cell_or_layer(cls: type[Any]) -> bool:
+    """Whether it is a runner.Cell or runner.Layer, or takes two sizes and a state as cells do."""
+    if issubclass(cls, Task):
         return False
-    if issubclass(item, nn.RNNBase):  # whole sequences, in a convention of their own
-        return False
-    return issubclass(item, Core) or len(inspect.signature(item.forward).parameters) > 2
+    from runner.contracts.cell import Core
+    from runner.conventions.constructor import number_of_sizes
+
+    # A TorchScript class has no `forward` until it is built, and getattr would raise.
+    forward = inspect.getattr_static(cls, "forward")
+    takes_state = inspect.isfunction(forward) and len(inspect.signature(forward).parameters) > 2
+    return issubclass(cls, Core) or (takes_state and number_of_sizes(cls) == 2)

@@ -59,7 +59,8 @@ def generate(
 ) -> Continuation:
     """The prompt and `length` more symbols. Temperature 0 always takes the likeliest.
 
-    A network without a state, such as a transformer, reads its last window again at each step.
+    A network without a state, such as a transformer, reads its last window again at each step,
+    after as much context as it had in training.
     """
     if not isinstance(task.inputs, Symbols) or not isinstance(task.outputs, Symbols):
         raise InputError("generate needs a task whose inputs and outputs are symbols.")
@@ -94,7 +95,7 @@ def generate(
         written, symbols, state = list(given), given, None
         for _ in range(count):
             if predictor.stateless:
-                symbols, state = written[-window:], None
+                symbols, state = written[-(predictor.context + window) :], None
             logits, state = _read(predictor, symbols, state)
             symbols = [pick(logits[-1])]
             written += symbols

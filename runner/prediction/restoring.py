@@ -75,7 +75,7 @@ def _checked(
         task = plugins.resolve("tasks", specs.parse(run.task), files).task()
     plugin = plugins.resolve("architectures", specs.parse(run.architecture), files)
     with blaming(run.architecture):
-        predictor = rebuild(plugin.architecture(), task, weights, run.seed)
+        predictor = rebuild(plugin.architecture(), task, weights, run.seed, run.method)
         if isinstance(task, StandIn):
             before, now = weights[STAND_IN]["loss"], task.loss(predictor)
         else:

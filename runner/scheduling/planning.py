@@ -12,7 +12,6 @@ import numpy as np
 
 from runner import plugins
 from runner.architecture import Architecture
-from runner.contracts.errors import InputError
 from runner.contracts.task import Stream, Task
 from runner.optimizers import Optimizer
 from runner.plugins import Plugin
@@ -126,8 +125,11 @@ class _Planner:
             if self.sweep.params:
                 plugin = self._sized(tried, plugin, self.sweep.params)
             architecture = plugin.architecture()
+            examination = network.examine(architecture, task)
             refusals = [
-                network.not_applicable(architecture, task, truncated=bool(each.truncate))
+                network.not_applicable(
+                    architecture, task, examination, truncated=bool(each.truncate)
+                )
                 for each in settings
             ]
             size = 0
@@ -149,6 +151,7 @@ class _Planner:
                 sources=(*tried.plugin.sources, *plugin.sources),
                 facts=tried.facts,
                 refusal=refusal,
+                cautions=examination.cautions,
                 cost=footprint.seconds(each),
                 memory=footprint.bytes + data_bytes(tried.plugin),
                 command=self.command,
@@ -164,7 +167,7 @@ class _Planner:
             options = replace(nearest.options, hidden=hidden)
             try:
                 return network.build(replace(nearest, options=options), tried.task).size
-            except InputError:
+            except Exception:  # a module may refuse a width in any way
                 return None
 
         if "hidden" in plugin.arguments:

@@ -32,6 +32,8 @@ class Group:
     command: str
     timeout: float | None
     params: int | None
+    cautions: tuple[str, ...] = ()
+    """What the checks before training found that bears on the scores."""
 
     @cached_property
     def digests(self) -> Mapping[str, str]:
@@ -77,7 +79,7 @@ class Run:
             architecture=group.architecture,
             settings=self.settings,
             facts=group.facts,
-            outcome=outcome,
+            outcome=replace(outcome, cautions=group.cautions),
             sources=group.digests,
             params=group.params,
         )

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from runner import archive
-from runner.network import rng
+from runner import archive, rng
 from runner.records import Checkpoint, Probe
 from runner.training.updates import Updater
 from runner.training.weights import get_weights, set_weights

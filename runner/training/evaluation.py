@@ -54,6 +54,11 @@ class Predictor:
         self.engine, self.task = engine, task
         self.stateless = engine.network.stateless
 
+    @property
+    def context(self) -> int:
+        """How many time steps a whole-sequence layer reads before each window of a stream."""
+        return self.engine.network.mixers[0].context or 0
+
     def predict(
         self, batch: Batch, state: Any = None, first_scored_step: int = 0
     ) -> tuple[Array, Any]:

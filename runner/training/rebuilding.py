@@ -8,9 +8,10 @@ import numpy as np
 
 from runner.architecture import Architecture
 from runner.contracts.task import Batch, Reals, Space, Symbols, Task
+from runner.method import METHOD
 from runner.network import build
 from runner.network.building import answers_at_end
-from runner.network.rng import seeded
+from runner.rng import seeded
 from runner.settings import Settings
 from runner.training.engines import choose
 from runner.training.evaluation import Predictor
@@ -21,11 +22,18 @@ STAND_IN = "$stand-in"
 
 
 def rebuild(
-    architecture: Architecture, task: Task, weights: Mapping[str, Any], seed: int = 0
+    architecture: Architecture,
+    task: Task,
+    weights: Mapping[str, Any],
+    seed: int = 0,
+    method: int = METHOD,
 ) -> Predictor:
     """The run's seed gives back whatever the constructor drew and the weights do not hold."""
     network = build(architecture, task, seed)
     set_weights(network, weights)
+    if method == 1:  # whole-sequence layers were trained on a stream's windows with no context
+        for mixer in network.mixers:
+            mixer.context = None if mixer.context is None else 0
     return Predictor(choose(network, Settings(engine="torch")), task)
 
 

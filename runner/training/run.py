@@ -18,8 +18,8 @@ from runner.compiler.purity import copy_of
 from runner.contracts.errors import InputError
 from runner.contracts.task import Stream, Task
 from runner.network import build, not_applicable
-from runner.network.rng import seeded
 from runner.records import Checkpoint, Curves, Outcome, Probe, Result, Scores
+from runner.rng import seeded
 from runner.settings import Settings
 from runner.training import diagnostics, schedule
 from runner.training.batches import UpdateSlice, batch_blocks, epoch_steps, seen_examples
@@ -225,6 +225,7 @@ class _Run:
             engine=self.engine.name,
             engine_reason=self.engine.reason,
             initialisation=self.network.initialisation,
+            convention=self.network.convention,
             parameters=self.network.size,
             steps=len(losses),
             train_seconds=history.seconds,

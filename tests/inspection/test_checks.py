@@ -167,11 +167,6 @@ class OutputAndState(Plain):
         return (super().forward(x, h),) * 2
 
 
-class NoFirstState(nn.RNNCell):
-    def forward(self, x, h):
-        return h + super().forward(x, h)
-
-
 def check(core, **options):
     return list(check_architecture(Architecture.of(core, {}, replace(SMALL, **options)), First()))
 
@@ -191,7 +186,6 @@ SMALL = Options(hidden=4)
         (WrongShortcut, "fused layer", "mend it"),
         (InPlace, "shapes", "in place"),
         (OutputAndState, "shapes", "not (output, state)"),
-        (NoFirstState, "shapes", "None at the first step"),
         (Typo, "shapes", "return self.afine(x, h)"),
     ],
 )

@@ -221,3 +221,43 @@ def test_a_batch_that_breaks_the_contract_is_named(change, message):
     batch = RECALL.sample(np.random.default_rng(0), 2)
     with pytest.raises(InputError, match=message):
         check_batch(RECALL, Batch(**{**vars(batch), **change}))
+
+
+@pytest.mark.parametrize("embedded", [6, 4, 17])
+def test_weights_on_a_function_of_the_input_are_not_recurrent(embedded):
+    class Embedding(nn.Module):
+        def __init__(self, input_size, hidden_size):
+            super().__init__()
+            self.embed = nn.Linear(input_size, embedded)
+            self.gru = nn.GRUCell(embedded, hidden_size)
+            self.joint = nn.Linear(embedded + hidden_size, hidden_size)
+
+        def forward(self, x, h):
+            x = self.embed(x).tanh()
+            return self.gru(x, h) + self.joint(torch.cat([x, h], 1))
+
+    network = build(Architecture.of(Embedding, {}, Options(6, init="identity")), RECALL)
+    (cell,) = network.own_modules
+    assert torch.equal(cell.gru.weight_hh, torch.eye(6).repeat(3, 1))
+    assert torch.equal(cell.joint.weight[:, embedded:], torch.eye(6))
+    for on_input in (cell.embed.weight, cell.gru.weight_ih, cell.joint.weight[:, :embedded]):
+        assert on_input.all()
+    dropped = build(Architecture.of(Embedding, {}, Options(6, recurrent_dropout=0.5)), RECALL)
+    assert dropped.recurrent_weights.sum() == 4 * 6 * 6
+
+
+@pytest.mark.parametrize("fails_in", ["constructor", "forward"])
+def test_sized_passes_over_widths_that_the_heads_do_not_divide(fails_in):
+    class TwoHeads(nn.GRUCell):
+        def __init__(self, input_size, hidden_size):
+            assert fails_in != "constructor" or hidden_size % 2 == 0
+            super().__init__(input_size, hidden_size)
+
+        def forward(self, x, h):
+            return super().forward(x, h).unflatten(1, (2, -1)).softmax(2).flatten(1)
+
+    def count(hidden):  # 17 inputs, 8 outputs
+        return 3 * hidden * (17 + hidden + 2) + 8 * (hidden + 1)
+
+    best = min(range(2, 100, 2), key=lambda hidden: abs(count(hidden) - 8000))
+    assert sized(Architecture.of(TwoHeads), RECALL, 8000).options.hidden == best

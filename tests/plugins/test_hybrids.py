@@ -7,7 +7,7 @@ from torch import nn
 
 import runner
 from runner import InputError
-from runner.inspection.commands import check, show
+from runner.cli import status
 from runner.network import build
 from runner.plugins import load_architecture, load_task, resolve
 from runner.specs import expand, parse
@@ -121,11 +121,11 @@ def test_bad_input_names_its_cause(load, spec, message):
 
 
 def test_show_and_check_take_a_hybrid(capsys):
-    show("lstm+my.py:make[hidden=4]", "recall[delay=2]")
+    assert status(["show", "lstm+my.py:make[hidden=4]", "-t", "recall[delay=2]"]) == 0
     shown = capsys.readouterr().out
     assert all(part in shown for part in ("Parameters of lstm", "kind=tanh", "layer 2"))
-    assert check("lstm+my.py:make[hidden=4]", "recall[delay=2]")
-    assert check("my.py:make[hidden=4]", "recall[delay=2]")
+    assert status(["check", "lstm+my.py:make[hidden=4]", "-t", "recall[delay=2]"]) == 0
+    assert status(["check", "my.py:make[hidden=4]", "-t", "recall[delay=2]"]) == 0
 
 
 def test_params_sets_the_width_of_every_member():

@@ -131,7 +131,7 @@ def test_every_builtin_has_a_summary(kind):
         (load_architecture, "gru[hidden=0]", "hidden should be greater than 0"),
         (load_architecture, "gru[init_scale=nan]", "finite"),
         (load_architecture, "cell.py[horizon=3]", "no parameter 'horizon'"),
-        (load_architecture, "torch.nn:GRU", "like torch.nn.GRUCell"),
+        (load_architecture, "torch.nn:Parameter", "is not a torch.nn.Module"),
         (load_architecture, "nowhere.at_all:Cell", "No module named 'nowhere.at_all'"),
     ],
 )

@@ -75,9 +75,9 @@ def test_unknown_words_are_reported_and_never_written():
 
 def test_a_network_without_state_reads_its_last_window_again():
     network = Fixed([0.2] * 5)
-    network.stateless = True
+    network.stateless, network.context = True, 3
     generate(Storybook(), network, "Doug saw", 40)
-    assert network.shown == [*range(2, 33), *[32] * 9]
+    assert network.shown == [*range(2, 36), *[35] * 6]
 
 
 @pytest.mark.parametrize(("prompt", "message"), [("piza", "no 'piza'. Try pizza"), (" ", "empty")])

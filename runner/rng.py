@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
+SPARE_SEED = 2**31 - 1
+"""The seed of modules that are built only to be examined. No run has it."""
+
 
 def get_states() -> list[Any]:
     """The generators' states. `set_states` accepts them even after a round trip through JSON."""

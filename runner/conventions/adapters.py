@@ -1,0 +1,103 @@
+"""The calling conventions of published modules, as wrappers that give them ours."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import torch
+from torch import Tensor, nn
+from torch.utils import _pytree as pytree
+
+ConventionName: TypeAlias = Literal[
+    "cell",
+    "output-and-state",
+    "split-state",
+    "output-and-split-state",
+    "time-first",
+    "batch-first",
+    "channels-first",
+]
+
+AXES = {"time-first": (0, 1, 2), "batch-first": (1, 0, 2), "channels-first": (1, 2, 0)}
+"""For each convention of whole sequences, the order in which it takes (time, batch, features)."""
+
+
+@dataclass(frozen=True)
+class Convention:
+    """One way to call a module."""
+
+    name: ConventionName
+    state_arguments: tuple[str, ...] = ()
+    """The names of the arguments of `forward` that are given after the input."""
+    first_state: tuple[int, ...] | str | None = None
+    """Zeros of these widths; or what the module's method of this name makes; or else None."""
+
+    @property
+    def is_cell(self) -> bool:
+        return self.name not in AXES
+
+    def __str__(self) -> str:
+        if not self.is_cell:
+            return f"a {self.name} layer"
+        state = ", ".join(self.state_arguments)
+        returned = f"output, {state}" if self.name.startswith("output") else state
+        start = "zeros" if isinstance(self.first_state, tuple) else self.first_state
+        return f"a cell (x, {state}) → ({returned}), started from {start}"
+
+
+class Adapter(nn.Module):
+    """A user's module, behind a linear map if it takes inputs only at its own width."""
+
+    def __init__(self, module: nn.Module, convention: Convention, widen: nn.Module) -> None:
+        super().__init__()
+        self.module, self.convention, self.widen = module, convention, widen
+
+
+class LayerAdapter(Adapter):
+    """(time, batch, features) in and out. Any state that the module returns is left out."""
+
+    def forward(self, xs: Tensor) -> Tensor:
+        axes = AXES[self.convention.name]
+        no_state = [None] * len(self.convention.state_arguments)
+        returned = self.module(self.widen(xs).permute(axes).contiguous(), *no_state)
+        outputs: Tensor = pytree.tree_leaves(returned)[0]
+        if outputs.ndim != 3:
+            raise ValueError(f"it returned shape {tuple(outputs.shape)}, not an output per step")
+        return outputs.movedim((0, 1, 2), axes)
+
+
+class CellAdapter(Adapter):
+    """Called like torch.nn.GRUCell. Its state is all that the module returned, output first."""
+
+    def forward(self, x: Tensor, returned: Any) -> Any:
+        state = self.first_state(x) if returned is None else self.carried(returned)
+        count = len(self.convention.state_arguments)
+        if state is None:
+            return self.module(self.widen(x), *[None] * count)
+        return self.module(self.widen(x), *(state if count > 1 else [state]))
+
+    def first_state(self, x: Tensor) -> Any:
+        first = self.convention.first_state
+        if first is None:
+            return None
+        if isinstance(first, str):
+            made = getattr(self.module, first)(len(x))
+            return pytree.tree_map_only(Tensor, lambda part: _like(part, x), made)
+        zeros = tuple(x.new_zeros(len(x), width) for width in first)
+        return zeros if len(zeros) > 1 else zeros[0]
+
+    def carried(self, returned: Any) -> Any:
+        """The part of what the module returned that it takes back at the next step."""
+        if not self.convention.name.startswith("output"):
+            return returned
+        if isinstance(returned, Tensor):
+            raise ValueError("it returned one tensor, not an output and a state")
+        return returned[1] if len(returned) == 2 else returned[1:]
+
+
+def _like(part: Tensor, x: Tensor) -> Tensor:
+    return part.to(x) if torch.is_floating_point(part) else part.to(x.device)
+
+
+def wrap(module: nn.Module, convention: Convention, widen: nn.Module) -> Adapter:
+    adapter = CellAdapter if convention.is_cell else LayerAdapter
+    return adapter(module, convention, widen)

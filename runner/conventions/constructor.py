@@ -1,0 +1,63 @@
+"""Calling the class or function that makes a module, with the sizes that a network chooses."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from torch import nn
+
+from runner.contracts.cell import Core
+from runner.contracts.errors import InputError
+
+FILLED_IN = ("horizon", "output_size")
+"""Parameters that the network sets from the task, for a constructor that names them."""
+
+_INPUT = re.compile(r"(^|_)n?in(p|_|$)")  # input_size, in_features, n_in, ninp
+_HIDDEN = re.compile(r"(^|_)n?(hid|out|units)|^(h|n|size|width)$")  # hidden_size, nhid, n_out
+_NO_SIZE = re.compile(r"head|kernel|layers")
+_WIDTH = re.compile(r"d_model|dim|width|channels|n_embd|(embed|hidden|model)_(dim|size)")
+
+
+def number_of_sizes(make: Callable[..., Any]) -> int:
+    """2 for a constructor like `(input_size, hidden_size)`, and 1 for one like `(d_model, heads)`.
+
+    This alone is judged from names, since a spec is checked before any module is built.
+    """
+    if isinstance(make, type) and issubclass(make, Core):
+        return 2
+    positional = [p for p in _parameters(make).values() if p.kind <= p.VAR_POSITIONAL]
+    if any(p.kind is p.VAR_POSITIONAL for p in positional[:2]):
+        return 2
+    if len(positional) < 2:
+        return 1
+    first, second = positional[:2]
+    could_be_size = second.default in (second.empty, None) or type(second.default) is int
+    if _INPUT.search(first.name) or (_HIDDEN.search(second.name) and could_be_size):
+        return 2
+    if _WIDTH.fullmatch(first.name) or _NO_SIZE.search(second.name) or not could_be_size:
+        return 1
+    return 2
+
+
+def construct(
+    make: Callable[..., Any],
+    input_size: int,
+    width: int,
+    parameters: Mapping[str, Any],
+    from_task: Mapping[str, int],
+) -> nn.Module:
+    """A new module. It gets those values of `from_task` that its constructor names."""
+    sizes = (input_size, width)[-number_of_sizes(make) :]
+    named = list(_parameters(make))[len(sizes) :]
+    filled_in = {name: value for name, value in from_task.items() if name in named}
+    module = make(*sizes, **{**filled_in, **parameters})
+    if not isinstance(module, nn.Module):
+        raise InputError(
+            f"{make.__name__} must return a torch.nn.Module, not {type(module).__name__}"
+        )
+    return module
+
+
+def _parameters(make: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(make).parameters

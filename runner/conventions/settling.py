@@ -1,0 +1,264 @@
+"""Settling a module's calling convention: try each one, and take the one that behaves.
+
+Read in the right way, a sequence model keeps the examples of a batch apart, uses its history, and
+is causal. A batch-first layer that is read as time-first, for instance, mixes the examples.
+"""
+
+import inspect
+import re
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations, product
+from pathlib import Path
+from typing import Any, get_args
+
+import torch
+from torch import Tensor, nn
+from torch.utils import _pytree as pytree
+
+from runner.architecture import LayerKind
+from runner.contracts.cell import Cell, Layer
+from runner.contracts.errors import InputError
+from runner.conventions.adapters import (
+    AXES,
+    Adapter,
+    CellAdapter,
+    Convention,
+    ConventionName,
+    wrap,
+)
+from runner.conventions.behaviour import Behaviour, observe, open_all_paths, same
+from runner.conventions.constructor import construct, number_of_sizes
+from runner.rng import SPARE_SEED, seeded
+
+PARAMETER = "convention"
+"""The spec parameter by which a user settles it."""
+
+_FIRST_STATE_METHOD = re.compile(r"(get_)?(init|initial|zero|begin)_?(hidden|state)s?", re.I)
+
+
+class ConventionError(InputError):
+    """No convention fits a module, or several do."""
+
+
+@dataclass(frozen=True)
+class Adapted:
+    """A module that is called like torch.nn.GRUCell, or on whole time-first sequences."""
+
+    module: nn.Module
+    is_cell: bool
+    causal: bool = True
+    description: str | None = None
+    """How it was read, in words. None for a runner.Cell or runner.Layer that keeps its contract."""
+
+
+def make_module(
+    kind: LayerKind, input_size: int, width: int, from_task: Mapping[str, int]
+) -> Adapted:
+    """A new module of this kind. Only its own weights are drawn from the random generators."""
+    parameters = dict(kind.parameters)
+    stated = parameters.pop(PARAMETER, None)
+    must_widen = number_of_sizes(kind.make) == 1 and input_size != width
+
+    def new_parts() -> tuple[nn.Module, nn.Module]:
+        module = construct(kind.make, input_size, width, parameters, from_task)
+        return module, nn.Linear(input_size, width) if must_widen else nn.Identity()
+
+    module, widen = new_parts()
+    if isinstance(module, Cell):
+        return Adapted(module, is_cell=True)
+    with seeded(0), torch.no_grad():
+        convention, behaviour = _Trial(new_parts, input_size, width).settle(stated)
+
+    is_our_layer = isinstance(module, Layer) and convention.name == "time-first"
+    is_like_gru_cell = convention.name == "cell" and convention.first_state is None
+    if must_widen or not (is_our_layer or is_like_gru_cell):
+        module = wrap(module, convention, widen)
+    description = str(convention)
+    if not behaviour.causal and not convention.is_cell:
+        description += " that reads later inputs"
+    elif is_our_layer:
+        return Adapted(module, is_cell=False)
+    if must_widen:
+        description += ", after a linear map to its width"
+    return Adapted(module, convention.is_cell, behaviour.causal, description)
+
+
+class _Trial:
+    """A spare copy of a module, and random inputs on which each convention is tried."""
+
+    def __init__(
+        self, new_parts: Callable[[], tuple[nn.Module, nn.Module]], input_size: int, width: int
+    ) -> None:
+        self.new_parts, self.width = new_parts, width
+        self.module, self.widen = self._spare_parts()
+        self.name = type(self.module).__name__
+        self.arguments, self.required = _arguments_after_input(self.module)
+        # All axes differ in size, so that a wrong order of axes cannot fit by chance.
+        examples, steps = [n for n in (5, 7, 11, 13) if n not in (input_size, width)][:2]
+        self.inputs, self.others = torch.randn(2, steps, examples, input_size)
+        self.errors: dict[str, list[Exception]] = {}
+
+    def _spare_parts(self) -> tuple[nn.Module, nn.Module]:
+        with seeded(SPARE_SEED):
+            module, widen = self.new_parts()
+        open_all_paths(module)
+        return module.eval(), widen
+
+    def settle(self, stated: ConventionName | None) -> tuple[Convention, Behaviour]:
+        running: dict[Convention, Behaviour] = {}
+        for name in [stated] if stated else get_args(ConventionName):
+            if name not in AXES and any(map(_is_sound_gru_cell, running.items())):
+                continue
+            running |= self._first_that_runs(name)
+        if stated and running:
+            return running.popitem()
+        ranks = {each: self._rank(each, behaviour) for each, behaviour in running.items()}
+        if not any(ranks.values()):
+            raise self._none_fits(running)
+        best = [each for each, rank in ranks.items() if rank == max(ranks.values())]
+        if not all(same(running[best[0]].outputs, running[each].outputs) for each in best[1:]):
+            choices = " or ".join(f"{PARAMETER}={each.name} ({each})" for each in best)
+            raise ConventionError(
+                f"{self.name} can be read in {len(best)} ways that give different outputs. Say"
+                f" which is meant, by the parameter {choices}."
+            )
+        return best[0], running[best[0]]
+
+    def _rank(self, convention: Convention, behaviour: Behaviour) -> int:
+        """How well a convention explains the module, or 0 if it must not be taken.
+
+        One that mixes examples may be taken, so that the checks before training can name the fault.
+        """
+        apart, remembers = behaviour.keeps_examples_apart, behaviour.uses_history
+        is_sound = apart and remembers and behaviour.causal
+        if isinstance(self.module, Layer):  # its author says time-first, so only proof overrules
+            return 2 * int(is_sound) + int(convention.name == "time-first")
+        if is_sound:
+            return 5
+        if convention.is_cell and remembers:
+            return 4
+        if apart and remembers:
+            return 3
+        # Given no state, even a broken cell may pass for a layer that has no memory.
+        if apart and (convention.is_cell or not self.arguments):
+            return 2
+        return int(convention.name == "cell")
+
+    def _first_that_runs(self, name: ConventionName) -> dict[Convention, Behaviour]:
+        for convention in self._variants(name):
+            try:
+                _run(wrap(self.module, convention, self.widen), self.inputs.clone())
+                new_model = partial(self._new_model, convention)
+                return {convention: observe(new_model, self.inputs, self.others)}
+            except Exception as error:  # a wrong convention can fail in any way
+                self.errors.setdefault(name, []).append(error)
+        return {}
+
+    def _new_model(self, convention: Convention) -> Callable[[Tensor], Tensor]:
+        module, widen = self._spare_parts()
+        return partial(_run, wrap(module, convention, widen))
+
+    def _variants(self, name: ConventionName) -> Iterator[Convention]:
+        """The convention with each number of arguments and each first state that could fit."""
+        if name in AXES:
+            yield Convention(name, self.arguments[: self.required])
+            return
+        fewest, most = (2, len(self.arguments)) if "split" in name else (1, 1)
+        for count in range(max(fewest, self.required), min(most, len(self.arguments)) + 1):
+            for first_state in self._first_states():
+                if count == 1 or not isinstance(first_state, tuple) or len(first_state) == count:
+                    yield Convention(name, self.arguments[:count], first_state)
+
+    def _first_states(self) -> Iterator[tuple[int, ...] | str | None]:
+        yield None
+        yield from filter(_FIRST_STATE_METHOD.fullmatch, dir(self.module))
+        yield from ((self.width,) * parts for parts in (1, 2, 3, 4))
+        # A part of another width has a weight of that width, such as a memory's own matrix.
+        weights = [w for w in self.module.state_dict().values() if not nn.parameter.is_lazy(w)]
+        widths = {self.width, *(n for w in weights if isinstance(w, Tensor) for n in w.shape)}
+        for parts in (1, 2):
+            yield from product(sorted(widths), repeat=parts)
+
+    def _none_fits(self, running: Mapping[Convention, Behaviour]) -> ConventionError:
+        faults = {name: self._in_words(errors) for name, errors in self.errors.items()}
+        for convention, behaviour in running.items():
+            apart = behaviour.keeps_examples_apart
+            faults[convention.name] = "it uses no history" if apart else "it mixes the examples"
+        names_by_fault: dict[str, list[str]] = {}
+        for name, fault in faults.items():
+            names_by_fault.setdefault(fault, []).append(name)
+        lines = [f"  as {', '.join(names)}: {fault}" for fault, names in names_by_fault.items()]
+        remedy = (
+            f"If one of these is meant, mend that fault or state it by the parameter `{PARAMETER}`."
+            " If `forward` needs other arguments, write a function that wraps the module."
+        )
+        opening = f"{self.name} works in none of the known calling conventions."
+        return ConventionError("\n".join([opening, *lines, remedy]))
+
+    def _in_words(self, errors: list[Exception]) -> str:
+        """The first error that is not about a state of None, with the module's own line."""
+        error = next((each for each in errors if "None" not in str(each)), errors[0])
+        words = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+        libraries = (Path(torch.__file__).parent, Path(__file__).parent)
+        for frame in reversed(traceback.extract_tb(error.__traceback__)):
+            if not any(map(Path(frame.filename).is_relative_to, libraries)):
+                return f"{words} ({Path(frame.filename).name}:{frame.lineno}: {frame.line})"
+        return words
+
+
+def _is_sound_gru_cell(tried: tuple[Convention, Behaviour]) -> bool:
+    """A module that works as torch.nn.GRUCell does is not tried as another kind of cell."""
+    convention, behaviour = tried
+    return convention.name == "cell" and behaviour.keeps_examples_apart and behaviour.uses_history
+
+
+def _arguments_after_input(module: nn.Module) -> tuple[tuple[str, ...], int]:
+    """The positional arguments of `forward` after the input, and how many have no default."""
+    forward: Any = module.forward
+    if isinstance(forward, torch.ScriptMethod):
+        optional = {each.name: each.has_default_value() for each in forward.schema.arguments[2:]}
+    else:
+        optional = {
+            each.name: each.default is not each.empty or each.kind is each.VAR_POSITIONAL
+            for each in list(inspect.signature(forward).parameters.values())[1:]
+            if each.kind <= each.VAR_POSITIONAL
+        }
+    return tuple(optional), list(optional.values()).count(False)
+
+
+def _run(adapter: Adapter, xs: Tensor) -> Tensor:
+    """The outputs for whole sequences. Raises if what the module returns does not fit."""
+    if isinstance(adapter, CellAdapter):
+        returned, steps = None, []
+        for x in xs:
+            returned = adapter(x, returned)
+            steps.append(returned if isinstance(returned, Tensor) else returned[0])
+        _require_plausible_state(adapter, xs[0], returned)
+        outputs = torch.stack(steps)
+    else:
+        outputs = adapter(xs)
+    if outputs.ndim != 3 or outputs.shape[:2] != xs.shape[:2]:
+        raise ValueError(
+            f"for {len(xs)} steps of {xs.shape[1]} examples, its outputs have shape"
+            f" {tuple(outputs.shape)}"
+        )
+    return outputs
+
+
+def _require_plausible_state(adapter: CellAdapter, x: Tensor, returned: Any) -> None:
+    """Broadcasting lets many a wrong state through, so its shapes are checked too."""
+    first, state = adapter.first_state(x), adapter.carried(returned)
+    parts = [part for part in pytree.tree_leaves(state) if isinstance(part, Tensor)]
+    shapes = [part.shape for part in parts]
+    given = [part.shape for part in pytree.tree_leaves(first) if isinstance(part, Tensor)]
+    if isinstance(adapter.convention.first_state, tuple) and given != shapes:
+        raise ValueError("the state that it returns has other shapes than the one it was given")
+    if not any(len(x) in shape for shape in shapes):
+        raise ValueError("its state has no axis for the examples")
+    count = len(adapter.convention.state_arguments)
+    if count > 1 and (len(state) != count or any(a is b for a, b in combinations(parts, 2))):
+        arguments = ", ".join(adapter.convention.state_arguments)
+        raise ValueError(f"it does not return a part of the state for each of {arguments}")
