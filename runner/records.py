@@ -199,6 +199,8 @@ class Record:
     """The size that its width was chosen for."""
     outdated: bool = False
     """Whether the folder has since seen another version of one of its sources."""
+    display_name: str | None = None
+    """What the latest sweep of its architecture called it, with `name=`."""
 
     @property
     def seed(self) -> int:

@@ -59,6 +59,8 @@ class Spec:
             if wanted.name not in (found.name, found.name.rpartition(":")[0]):
                 return False  # a file's name stands for any class in it
             for key, value in wanted.parameters.items():
+                if key == "name" and key not in found.parameters:
+                    continue  # a display name is no part of a resolved spec
                 # A resolved hybrid has the network's options at its end, some of them per layer.
                 actual = found.parameters.get(key, resolved.parameters.get(key))
                 per_layer = actual if self.earlier and isinstance(actual, tuple) else ()

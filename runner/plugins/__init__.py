@@ -120,7 +120,7 @@ def _resolve_architecture(spec: Spec, files: Files) -> Plugin:
         given = dict(member.parameters)
         if "name" in given and "name" not in parameters:
             name = given.pop("name")
-            display_name = name if isinstance(name, str) else write(name)
+            display_name = name if isinstance(name, str | None) else write(name)
         if inspect.isfunction(found.cls) and takes_any_keyword(found.cls):
             parameters |= {name: Parameter(Any) for name in sorted(given.keys() - parameters)}
         members.append(_Member(found, Spec(member.name, given), parameters))

@@ -23,7 +23,8 @@ Loaded = tuple[ModuleType, tuple[Source, ...]]
 
 def load_file(main: Source, files: Files) -> Loaded:
     """Import a file as a script would be run: the modules in its folder come first."""
-    return _load(main, None, Path(main.origin).parent, files)
+    path = Path(main.origin)  # if it is a link, helpers may lie beside either end
+    return _load(main, None, [path.parent, path.resolve().parent], files)
 
 
 def load_module(name: str, library_name: str, files: Files) -> Loaded:
@@ -35,12 +36,12 @@ def load_module(name: str, library_name: str, files: Files) -> Loaded:
         return importlib.import_module(name), (files.known[library_name],)
     for source in files.known.values():
         if source.name == f"{name}:{PureWindowsPath(source.origin).name}":
-            return _load(source, name, Path.cwd(), files)
+            return _load(source, name, [Path.cwd()], files)
     search, top = HelperSearch([Path.cwd()]), name.partition(".")[0]
     library = libraries.search(top)
     if (spec := search.locate(name)) and spec.origin:
         path = Path(spec.origin)
-        return _load(files.at(path, f"{name}:{path.name}"), name, Path.cwd(), files)
+        return _load(files.at(path, f"{name}:{path.name}"), name, [Path.cwd()], files)
     if not library or not libraries.is_library(library):
         raise InputError(
             f"No module named {name!r} is in the working folder or installed. "
@@ -56,13 +57,13 @@ def load_alone(source: Source) -> ModuleType:
     return namespace_of({"__plugin__": source}, "__plugin__").import_main()
 
 
-def _load(main: Source, module_name: str | None, folder: Path, files: Files) -> Loaded:
+def _load(main: Source, module_name: str | None, folders: list[Path], files: Files) -> Loaded:
     if files.has_copy(main):
         return _imported(main, module_name, _known_helpers(main, files))[0]
-    helpers = _helpers_on_disk(main, module_name, [folder], files)
+    helpers = _helpers_on_disk(main, module_name, folders, files)
     loaded, namespace = _imported(main, module_name, helpers)
     if namespace.added_folders:  # it has told where more helpers are, so start again with those
-        helpers = _helpers_on_disk(main, module_name, [folder, *namespace.added_folders], files)
+        helpers = _helpers_on_disk(main, module_name, folders + namespace.added_folders, files)
         loaded, _ = _imported(main, module_name, helpers)
     return loaded
 

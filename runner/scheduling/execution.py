@@ -98,6 +98,7 @@ def _train(
         current = writer.current()
         trust.remember(plan.sources)
         numbers = writer.begin((group.command for group in plan.groups), plan.sources)
+        writer.set_display_names(plan.display_names)
         if outdated := len(current - writer.current()):
             listener.say(
                 f"Outdated: {plural(outdated, 'stored run')}, from an earlier version of a plug-in "

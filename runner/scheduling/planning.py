@@ -157,6 +157,7 @@ class _Planner:
                 command=self.command,
                 timeout=self.sweep.timeout,
                 params=self.sweep.params,
+                display_name=plugin.display_name,
             )
 
     def _sized(self, tried: _Tried, plugin: Plugin, wanted: int) -> Plugin:
@@ -185,7 +186,8 @@ class _Planner:
                 f"{SIZE_TOLERANCE:.0%} of {wanted:,}: its width is {width}, and {why}."
             )
         spec = replace(plugin.spec, parameters={**plugin.spec.parameters, "hidden": width})
-        return plugins.resolve("architectures", spec, self.files.by_name())
+        resized = plugins.resolve("architectures", spec, self.files.by_name())
+        return replace(resized, display_name=plugin.display_name)
 
 
 def _budgeted(settings: Settings, epochs: int | None, tried: _Tried) -> Settings:

@@ -34,6 +34,7 @@ class Group:
     params: int | None
     cautions: tuple[str, ...] = ()
     """What the checks before training found that bears on the scores."""
+    display_name: str | None = None
 
     @cached_property
     def digests(self) -> Mapping[str, str]:
@@ -105,6 +106,12 @@ class Plan:
     @property
     def groups(self) -> list[Group]:
         return [group for groups in self.sweeps for group in groups]
+
+    @property
+    def display_names(self) -> dict[str, str | None]:
+        """By architecture. Where one is listed both with and without a name, it has the name."""
+        groups = sorted(self.groups, key=lambda group: bool(group.display_name))
+        return {group.architecture: group.display_name for group in groups}
 
     @property
     def sources(self) -> list[Source]:

@@ -12,8 +12,9 @@ _EXAMPLES = TypeAdapter(tuple[Example, ...])
 
 
 def write_record(record: Record) -> str:
-    """Whether a run is outdated depends on the folder, so it is not stored."""
-    return archive.to_json({name: v for name, v in vars(record).items() if name != "outdated"})
+    """What can change after the run is left out, and is filled in when the record is read."""
+    left_out = ("outdated", "display_name")
+    return archive.to_json({name: v for name, v in vars(record).items() if name not in left_out})
 
 
 def read_record(text: str) -> Record:

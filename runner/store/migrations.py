@@ -41,6 +41,7 @@ def _to_format_2(database: sqlite3.Connection) -> None:
         "ALTER TABLE documents ADD method INTEGER NOT NULL DEFAULT 1",
         "CREATE TABLE checkpoint_series (key TEXT NOT NULL, series BLOB NOT NULL)",
         "CREATE TABLE files (digest TEXT PRIMARY KEY, size INTEGER NOT NULL, code BLOB)",
+        "CREATE TABLE display_names (architecture TEXT PRIMARY KEY, name TEXT)",
         # Format 1 fingerprinted recurbench's own code and installed classes. Under names of their
         # own, those fingerprints still keep runs apart, and no upgrade can outdate them.
         "DELETE FROM sources WHERE name = '<training method>'",

@@ -174,7 +174,11 @@ class Store:
         rows = self._rows(f"SELECT record, {_OUTDATED} FROM {origin}", *values)
         with explained(self.folder):
             found = [(encoding.read_record(text), outdated) for text, outdated in rows]
-        return [replace(record, outdated=True) if old else record for record, old in found]
+        names = dict(self._rows("SELECT architecture, name FROM display_names"))
+        return [
+            replace(record, outdated=bool(outdated), display_name=names.get(record.architecture))
+            for record, outdated in found
+        ]
 
     def _cell(self, table: str, column: str, key: str) -> Any:
         rows = self._rows(f"SELECT {column} FROM {table} WHERE key = ?", key)

@@ -79,6 +79,13 @@ class Writer(Store):
                 self._add_source(source, known.origin if known and is_copy else source.origin)
         return dict(self._rows("SELECT command, id FROM sweeps"))
 
+    def set_display_names(self, names: Mapping[str, str | None]) -> None:
+        """Say what reports are to call these architectures. None means by their specs."""
+        with self._writing() as database:
+            database.executemany(
+                "INSERT OR REPLACE INTO display_names VALUES (?, ?)", names.items()
+            )
+
     def _add_source(self, source: Source, origin: str) -> None:
         execute = self._database.execute
         statement = (

@@ -1,5 +1,6 @@
 """Specs that name a function, join several architectures, or give a display name."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from runner import InputError
 from runner.cli import status
 from runner.network import build
 from runner.plugins import load_architecture, load_task, resolve
+from runner.scheduling import Sweep, execute
 from runner.specs import expand, parse
 
 MINE = """
@@ -134,3 +136,15 @@ def test_params_sets_the_width_of_every_member():
     assert list(runs["status"]) == ["ok"]
     assert runs["architecture"][0].startswith("gru+my.py:make[hidden=")
     assert runs["parameters"][0] == pytest.approx(2000, rel=0.1)
+
+
+def test_a_display_name_can_change_without_training():
+    def records(architectures):
+        options = {"seeds": 1, "lr": 0.01, "steps": 2, "params": 500, "workers": 1, "out": "out"}
+        return execute(Sweep(t="recall[delay=2]", a=architectures, engine="torch", **options))
+
+    (first,) = records("gru[name=Ours]")
+    assert first.display_name == "Ours"
+    assert parse("gru[name=Ours]").fits(parse(first.architecture))
+    assert records(["gru[name=2024]", "gru"]) == [replace(first, display_name="2024")]
+    assert records("gru") == [replace(first, display_name=None)]

@@ -317,3 +317,9 @@ def test_the_working_folder_need_not_be_on_the_path():
     code = "from runner.plugins import load_task; assert load_task('lab.tasks:Mine').value == 1"
     environment = os.environ | {"PYTHONPATH": str(Path(runner.__file__).parents[1])}
     subprocess.run([sys.executable, "-P", "-c", code], env=environment, check=True)
+
+
+def test_a_linked_file_finds_the_helpers_beside_its_target():
+    write(LAYOUTS["module"] | {"helper.py": "VALUE = 4"}, "real")
+    Path("link.py").symlink_to("real/main.py")
+    assert load("link.py").task().value == 4
