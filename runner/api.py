@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from runner.cli.progress import Terminal
 from runner.contracts.errors import InputError
+from runner.plugins import definitions
 from runner.report import write_report
 from runner.report.frame import Results, frame
 from runner.scheduling import Sweep, execute
@@ -48,8 +49,8 @@ def load(folder: Path | str = DEFAULT_FOLDER) -> Results:
 
 def load_model(
     folder: Path | str = DEFAULT_FOLDER,
-    task: str | None = None,
-    architecture: str | None = None,
+    task: Any = None,
+    architecture: Any = None,
     seed: int | None = None,
     *,
     key: str | None = None,
@@ -58,7 +59,8 @@ def load_model(
 ) -> "TrainedModel":
     """A trained network as a torch module; by default, the one that did best on validation.
 
-    `task` and `architecture` are stored specs, with as many of their parameters as you like.
+    `task` and `architecture` are stored specs, with as many of their parameters as you like,
+    or the classes or functions that `sweep` was given.
     `settings`, such as lr=0.01 or steps=400, narrow the choice, and a `key` from an export names
     one run. `trust_code` runs the folder's copy of a plug-in that you have not trained with.
 
@@ -69,6 +71,10 @@ def load_model(
     from runner.prediction.choice import Wanted
     from runner.prediction.model import TrainedModel
 
-    wanted = Wanted(task, architecture, seed, key, settings)
+    objects = definitions.by_name(task, architecture)
+    task, architecture = (
+        definitions.spec_text(each) if callable(each) else each for each in (task, architecture)
+    )
+    wanted = Wanted(task, architecture, seed, key, settings, objects)
     model = best_model(Path(folder), None, wanted, trust_code=trust_code)
     return TrainedModel(model.predictor.engine.network)

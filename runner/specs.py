@@ -56,8 +56,10 @@ class Spec:
         if len(self.members) != len(resolved.members):
             return False
         for place, (wanted, found) in enumerate(zip(self.members, resolved.members, strict=True)):
-            if wanted.name not in (found.name, found.name.rpartition(":")[0]):
-                return False  # a file's name stands for any class in it
+            # cell.py:Gated may also be called cell.py or cell:Gated.
+            spellings = (found.name, found.name.rpartition(":")[0], found.name.replace(".py:", ":"))
+            if wanted.name not in spellings:
+                return False
             for key, value in wanted.parameters.items():
                 if key == "name" and key not in found.parameters:
                     continue  # a display name is no part of a resolved spec

@@ -71,7 +71,7 @@ def load_definition(name: str, files: Files) -> tuple[Any, tuple[Source, ...]]:
     """The object that `__main__:name` means, and its source if it came as a pickle."""
     if (source := files.known.get(_source_name(name))) and source.copy:
         return pickling.unpack(source.copy.read_bytes()), (source,)
-    return files.definitions.get(name) or _in_main(name), ()
+    return files.definitions[name] if name in files.definitions else _in_main(name), ()
 
 
 def spec_text(item: Any) -> str:
@@ -85,7 +85,7 @@ def spec_text(item: Any) -> str:
     name = definition.__name__
     if not name.isidentifier():
         raise InputError("Results need a name for each function: use def, and not lambda.")
-    text = f"{definition.__module__ if _is_importable(definition) else MAIN}:{name}"
+    text = f"{_module_of(definition)}:{name}"
     if not isinstance(item, partial):
         return text
     if item.args:
@@ -97,6 +97,11 @@ def spec_text(item: Any) -> str:
         else:
             pairs.append(f"{key}={_written(key, value)}")
     return f"{text}[{','.join(pairs)}]"
+
+
+def by_name(*given: Any) -> dict[str, Any]:
+    """The classes and functions among these, for `Files.definitions`."""
+    return {unwrapped(item).__name__: unwrapped(item) for item in given if callable(item)}
 
 
 def unwrapped(item: Any) -> Any:
@@ -116,12 +121,16 @@ def _written(key: str, value: Any) -> str:
     return specs.write(value)
 
 
-def _is_importable(definition: Any) -> bool:
-    module = definition.__module__
-    if module == MAIN or not hasattr(sys.modules.get(module), definition.__qualname__):
-        return False
-    top = module.partition(".")[0]
-    return not is_private(top) and libraries.search(top) is not None
+def _module_of(definition: Any) -> str:
+    """The shortest name of a module from which workers can import it, or else `__main__`."""
+    module, name = definition.__module__, definition.__qualname__
+    parts = module.split(".")
+    if module == MAIN or is_private(module) or not libraries.search(parts[0]):
+        return MAIN
+    for length in range(1, len(parts)):  # torch.nn:GRUCell is defined in torch.nn.modules.rnn
+        if getattr(sys.modules.get(package := ".".join(parts[:length])), name, None) is definition:
+            return package
+    return str(module) if hasattr(sys.modules.get(module), name) else MAIN
 
 
 def _names_in_main(spec: Spec) -> list[str]:

@@ -62,6 +62,7 @@ def best_model(
                     trust_code=trust_code,
                     needs_task=bool(command) or other,
                     sources=latest.task_sources if latest and other else None,
+                    definitions=wanted.definitions,
                 )
             except InputError:
                 if not other:

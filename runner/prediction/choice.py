@@ -24,6 +24,8 @@ class Wanted:
     key: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Values of any other fields of `Settings`, such as lr or steps."""
+    definitions: Mapping[str, object] = field(default_factory=dict)
+    """The classes or functions that were given for the task and the architecture, by name."""
 
 
 def candidates(runs: Sequence[Record], wanted: Wanted, folder: Path) -> list[tuple[Pair, Record]]:

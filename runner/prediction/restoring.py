@@ -27,17 +27,20 @@ def restore(
     trust_code: bool = False,
     needs_task: bool = True,
     sources: Mapping[str, str] | None = None,
+    definitions: Mapping[str, object] | None = None,
 ) -> Predictor:
     """The run's network, built from the stored copy of the user's code or else from their files.
 
     Without `needs_task`, a network whose data file is gone or changed gets a `StandIn` as its task.
-    `sources` names other versions of the run's files to use.
+    `sources` names other versions of the run's files to use, and `definitions` holds the classes
+    and functions that have no file.
     """
     weights = store.weights(run.key)
     if not weights:
         raise InputError(f"{run.task} × {run.architecture} has no stored weights: {_why_not(run)}.")
     faults = []
     for files in _versions(store, {**run.sources, **(sources or {})}, trust_code):
+        files.definitions = definitions or {}
         for on_noise in (False, True) if STAND_IN in weights and not needs_task else (False,):
             try:
                 return _checked(run, weights, files, on_noise=on_noise)

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
+import torch
 from torch import nn
 
 import runner
@@ -145,7 +146,7 @@ def test_objects_become_specs(define):
         "__main__:Blended",
         "__main__:Blended[leak=[0.5,1],hidden=(2,3)]",
         "__main__:make+gru",
-        "torch.nn.modules.rnn:GRUCell[bias=false]",
+        "torch.nn:GRUCell[bias=false]",
     ]
 
 
@@ -211,3 +212,31 @@ def test_in_a_jupyter_kernel_only_an_edit_trains_again(tmp_path):
     (restarted,) = session(NOTEBOOK)
     assert first == again == restarted
     assert len({first[0], other_global[0], other_helper[0]}) == 3
+
+
+def test_a_stored_model_loads_with_its_class_and_only_with_an_equal_one(define):
+    main = define()
+    task, inputs = partial(main.Shift, file="shift.txt"), torch.zeros(5, 2, dtype=torch.long)
+    runner.sweep(task, [partial(main.Blended, hidden=[4, 5]), main.make], **QUICK)
+    from_main = runner.load_model("out", architecture="__main__:Blended[hidden=4]")
+
+    define("")  # from here on, only the objects that are passed can serve
+    model = runner.load_model("out", task, partial(main.Blended, hidden=4))
+    assert [cell.hidden_size for cell in model.modules() if isinstance(cell, main.Blended)] == [4]
+    assert torch.equal(model(inputs), from_main(inputs))
+    assert runner.load_model("out", task, main.make)(inputs).shape == (5, 2, 4)
+    with pytest.raises(InputError, match="has no Blended"):
+        runner.load_model("out", task, "__main__:Blended")
+    edited = define(NOTEBOOK.replace("scale: float = 1.0", "scale: float = -1.5"))
+    with pytest.raises(InputError, match="validation loss"):
+        runner.load_model("out", task, edited.Blended)
+
+
+def test_a_class_imported_from_a_file_is_that_files_class(define, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("imported_cells.py").write_text(NOTEBOOK)
+    blended = importlib.import_module("imported_cells").Blended
+    runs = runner.sweep("recall[delay=2]", blended, **QUICK)
+    assert list(runs["architecture"]) == ["imported_cells.py:Blended"]
+    assert runner.load_model("out", architecture=blended)([[0]]).shape == (1, 1, 8)
+    del sys.modules["imported_cells"]

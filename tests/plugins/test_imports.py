@@ -323,3 +323,14 @@ def test_a_linked_file_finds_the_helpers_beside_its_target():
     write(LAYOUTS["module"] | {"helper.py": "VALUE = 4"}, "real")
     Path("link.py").symlink_to("real/main.py")
     assert load("link.py").task().value == 4
+
+
+@pytest.mark.parametrize("spec", ["lab/cell.py", "lab.cell:Blended+gru"])
+def test_a_stored_model_is_rebuilt_from_the_stored_helpers(spec):
+    cell = CELL.format(top="", inside="from .parts.gates import SHARE")
+    write({"lab/cell.py": cell, "lab/parts/gates.py": "SHARE = 0.25"})
+    losses(spec)
+    Path("lab").rename("elsewhere")
+    write({"elsewhere/parts/gates.py": "SHARE = 1.0"})
+    model = runner.load_model("out")
+    assert [module.share for module in model.modules() if hasattr(module, "share")] == [0.25]
