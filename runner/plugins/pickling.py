@@ -36,6 +36,7 @@ _BOOKKEEPING = {
     *("__warningregistry__", "_abc_impl"),
 }
 """What Python keeps in a class or a module that says nothing of its behaviour."""
+_PICKLING_ERRORS = (TypeError, RuntimeError, pickle.PickleError)
 _CachedFunction = type(functools.cache(len))
 
 
@@ -47,6 +48,15 @@ class Pickled:
 
 
 def pack(definition: Any) -> Pickled:
+    try:
+        return _packed(definition)
+    except _PICKLING_ERRORS as error:
+        raise InputError(
+            f"it cannot be sent to a worker ({error}). Move it to a file and give its path."
+        ) from None
+
+
+def _packed(definition: Any) -> Pickled:
     walk = _Walk()
     digest = walk.digest(definition)
     # The user's own modules travel as they are in memory, which is what the fingerprint covers.
@@ -167,10 +177,10 @@ class _Walk:
         for name in sorted((used | mentioned) & namespace.keys() - _BOOKKEEPING):
             try:
                 global_digests[name] = self.digest(namespace[name])
-            except (TypeError, RuntimeError, pickle.PicklingError) as error:
+            except _PICKLING_ERRORS as error:
                 raise InputError(
                     f"{function.__qualname__} uses the global {name}, which cannot be sent to a "
-                    f"worker ({error}). Make that object inside the class or function."
+                    f"worker ({error}). Make it inside the class, or move the code to a file."
                 ) from None
         defaults = [function.__defaults__, function.__kwdefaults__, function.__annotations__]
         return [code, *defaults, function.__closure__, vars(function), global_digests]
