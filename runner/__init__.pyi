@@ -29,6 +29,7 @@ from .contracts.sequences import pick as pick
 from .contracts.sequences import positions as positions
 from .contracts.task import Array as Array
 from .contracts.task import Batch as Batch
+from .contracts.task import RealData as RealData
 from .contracts.task import Reals as Reals
 from .contracts.task import Split as Split
 from .contracts.task import Stream as Stream

@@ -39,6 +39,8 @@ class TaskFacts:
     """The truncation that a stream has by default."""
     scored_beyond: bool = False
     """Whether it is scored on longer strings than training validates on."""
+    backward_shortcut: bool = False
+    """Whether reading backwards spares a network the memory that the task is meant to need."""
     for_prediction: bool = False
     """Whether `generate` or `forecast` can use it."""
 

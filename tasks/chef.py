@@ -40,7 +40,8 @@ class Chef(Task):
         self.dishes, self.shown, self.ahead, self.feed = dishes, shown, ahead, feed
         menu = [*MENU[:dishes], *(f"dish{dish + 1}" for dish in range(len(MENU), dishes))]
         self.outputs = Symbols(dishes, menu)
-        self.inputs = self.outputs if feed == "own" else Symbols(dishes + 1, [*menu, "_"])
+        with_blank = Symbols(dishes + 1, [*menu, "_"], blank=dishes)
+        self.inputs = self.outputs if feed == "own" else with_blank
         self.reveals_targets = feed == "own"
         self.baseline = 1 / dishes
         self.horizon = max(1, ahead - 1)

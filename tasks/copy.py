@@ -16,6 +16,7 @@ class Copy(Task):
     """Repeat `length` symbols after `delay` steps."""
 
     capability = "memory span"
+    backward_shortcut = True
     difficulty = "delay"
     ladder = (5, 10, 25, 50, 100, 200, 500)
     steps = 5000

@@ -24,11 +24,11 @@ from runner import (
     Outlook,
     Predict,
     Reading,
+    RealData,
     Reals,
     Series,
     Split,
     Table,
-    Task,
     read_table,
 )
 
@@ -98,7 +98,7 @@ class Windows:
         return float(np.nanmean((self.values[self.due(origins), 0] - guesses) ** 2))
 
 
-class Forecast(Task):
+class Forecast(RealData):
     """The next values of a column of a CSV file, or of a made-up monthly series.
 
     Args:
@@ -118,8 +118,6 @@ class Forecast(Task):
         separator: What separates the columns.
         encoding: For a file that is not in UTF-8, UTF-16 or Windows-1252.
     """
-
-    real_data = keeps_weights = True
 
     def __init__(
         self,

@@ -41,6 +41,7 @@ class Reber(Task):
     """Predict an embedded Reber string, which stays in the inner grammar `linger` steps or more."""
 
     capability = "memory span"
+    backward_shortcut = True
     difficulty = "linger"
     ladder = (0, 10, 20, 30)
     reveals_targets = True

@@ -20,6 +20,7 @@ class Recall(Task):
     """Give the first symbol after `delay` distractors."""
 
     capability = "memory span"
+    backward_shortcut = True
     difficulty = "delay"
     ladder = (5, 10, 25, 50, 100, 200, 400, 800)
 

@@ -21,6 +21,7 @@ class TemporalOrder(Task):
     """Classify a sequence of `length` by the order of two symbols far apart."""
 
     capability = "memory span"
+    backward_shortcut = True
     difficulty = "length"
     ladder = (10, 25, 50, 100, 200, 400)
 

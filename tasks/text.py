@@ -19,7 +19,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from runner import Array, Batch, InputError, Split, Stream, Symbols, read_text
+from runner import Array, Batch, InputError, RealData, Split, Stream, Symbols, read_text
 
 UNKNOWN, LINE_END = "<unk>", "<eos>"
 FEWEST, MOST_HELD_OUT = 10, 50_000  # tokens in a split
@@ -31,7 +31,7 @@ WORD = re.compile(rf"[^\s{UNSPACED}]+|[\n{UNSPACED}]")
 STRETCH = re.compile(rf".{{1,1000000}}[^\s{UNSPACED}]*", re.DOTALL)  # ends between two words
 
 
-class Text(Stream):
+class Text(Stream, RealData):
     """The next character or word of a text file, or of made-up sentences.
 
     Args:
@@ -48,7 +48,7 @@ class Text(Stream):
 
     metric = "perplexity"
     horizon = Stream.window
-    reveals_targets = real_data = keeps_weights = True
+    reveals_targets = True
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class Text(Stream):
         symbols = np.array([self.index.get(token, 0) for token in codes], np.int32)
         self.streams = {split: symbols[part] for split, part in parts.items()}
         shown = [{"\n": "\\n", "\t": "\\t", " ": "␣"}.get(name, name) for name in self.names]
-        self.inputs = self.outputs = Symbols(len(shown), shown)
+        self.inputs = self.outputs = Symbols(len(shown), shown, unknown=0)
 
         unigram = np.maximum(
             token_counts(self.streams["train"], len(shown)), 1

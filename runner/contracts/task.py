@@ -20,6 +20,10 @@ class Symbols:
 
     size: int
     names: Sequence[str] = ()
+    blank: int | None = None
+    """The input that `generate` feeds while a network answers, if the task has one."""
+    unknown: int | None = None
+    """The symbol for all that is outside the vocabulary, which `generate` never writes."""
 
     def name(self, symbol: Any) -> str:
         return self.names[int(symbol)] if self.names else str(int(symbol))
@@ -96,6 +100,8 @@ class Task(ABC):
     """The lowest loss that can be had, where the metric is "loss"."""
     reveals_targets: bool = False
     """Whether a later input gives a target away, as in next-token prediction."""
+    backward_shortcut: bool = False
+    """Whether a cell that reads backwards meets what it must remember last, so needs no memory."""
     steps: int = 2000
     """The default budget of updates."""
 
@@ -112,7 +118,7 @@ class Task(ABC):
     """Whether the score is the mean over `test_lengths` and not over the training lengths."""
 
     real_data: bool = False
-    """Nothing counts as solved, and the weights that did best on validation are the ones tested."""
+    """Set by `RealData`."""
     keeps_weights: bool = False
     """Whether `generate` or `forecast` may choose this task. Every run stores its weights."""
     scale: float = 1.0
@@ -121,6 +127,11 @@ class Task(ABC):
     """The main metric of other simple predictors, by name."""
     notes: Sequence[str] = ()
     """Lines to show the user, such as what was read from a file."""
+
+    @property
+    def stream_window(self) -> int | None:
+        """The time steps of one update, for a `Stream`. Separate examples are read whole."""
+        return None
 
     @abstractmethod
     def sample(self, rng: np.random.Generator, size: int) -> Batch:
@@ -153,6 +164,10 @@ class Stream(Task):
     window: int = 32
     """Steps per update, with the state carried on, unless `--truncate` says otherwise."""
 
+    @property
+    def stream_window(self) -> int:
+        return self.window
+
     @abstractmethod
     def read(self, split: Split, rng: np.random.Generator) -> Batch:
         """The whole of one split, as a batch of one sequence. Its arrays may be views."""
@@ -163,6 +178,16 @@ class Stream(Task):
         window = min(self.window, total)
         steps = np.arange(window)[:, None] + rng.integers(total - window + 1, size=size)
         return Batch(stream.inputs[steps, 0], stream.targets[steps, 0], stream.scored[steps, 0])
+
+
+class RealData(Task):
+    """A task on measured data, of which nobody knows the best possible score.
+
+    Nothing counts as solved, and the weights that did best on validation are the ones tested.
+    `generate` or `forecast` can use its runs. Combine it with `Stream` for one long sequence.
+    """
+
+    real_data = keeps_weights = True
 
 
 def main_metric(task: Task) -> Metric:

@@ -9,7 +9,7 @@ import numpy as np
 
 from runner import plugins, specs
 from runner.contracts.errors import InputError
-from runner.contracts.task import Batch, Stream, Task
+from runner.contracts.task import Batch, Task
 from runner.inspection import describing
 from runner.inspection.checking import CheckResult
 from runner.plugins import Plugin, PluginKind
@@ -77,11 +77,11 @@ def _checks(plugin: Plugin, task_spec: str) -> Iterable[CheckResult]:
 def _with_examples(plugin: Plugin) -> tuple[Task, Batch]:
     """A task and a batch of it. A broken task fails here, so no architecture gets the blame."""
     task = plugin.task()
-    size = 1 if isinstance(task, Stream) else EXAMPLES
+    size = 1 if task.stream_window else EXAMPLES
     with blaming(plugin.spec):
         if plugin.spec.name in plugins.builtin("tasks"):  # sound, so spare the wait for torch
             return task, task.sample(np.random.default_rng(0), size)
-        from runner.training.holdout import draw
+        from runner.network.batches import draw
 
         return task, draw(task, np.random.default_rng(0), size)
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from runner.contracts.task import Array, Batch, Stream, Symbols, Task, main_metric
+from runner.contracts.task import Array, Batch, Symbols, Task, main_metric
 from runner.inspection.checking import CheckResult, require, run_checks
 from runner.network import check_batch
+from runner.network.batches import draw
 from runner.training import facts
-from runner.training.holdout import draw
 
 EXAMPLES = 512
 PAIRS = 64
@@ -48,7 +48,7 @@ def repeatability(task: Task) -> str:
 
 def independence(task: Task) -> str:
     """Fails if some value is the same for both examples of every batch, yet varies by batch."""
-    if isinstance(task, Stream):
+    if task.stream_window:
         return "not asked of a stream"
     batches = [_sample(task, 2, seed) for seed in range(PAIRS)]
     steps = min(len(batch.scored) for batch in batches)

@@ -22,6 +22,17 @@ def sequences(batch: Batch) -> dict[str, Array]:
     }
 
 
+def draw(task: Task, rng: np.random.Generator, size: int) -> Batch:
+    """`size` examples of the task, checked against the contract."""
+    batch = check_batch(task, task.sample(rng, size))
+    if batch.size != size:
+        raise InputError(
+            f"asked for {size} examples, the task gave arrays of shape {batch.scored.shape}: put"
+            " time first and the batch second"
+        )
+    return batch
+
+
 def check_batch(task: Task, batch: Batch) -> Batch:
     """The batch itself, if it keeps the contract."""
     if fault := _fault(task, batch):

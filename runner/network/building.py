@@ -12,7 +12,7 @@ from torch.utils import _pytree as pytree
 from runner.architecture import Architecture, LayerKind, Options
 from runner.contracts.cell import Cell
 from runner.contracts.errors import InputError
-from runner.contracts.task import Stream, Symbols, Task
+from runner.contracts.task import Symbols, Task
 from runner.conventions.settling import make_module
 from runner.network.batches import check_batch
 from runner.network.initialise import RecurrentBlock, initialise, recurrent_blocks
@@ -128,7 +128,7 @@ class _Builder:
             output_size,
             summarise=is_last and any(self.backwards) and answers_at_end(task),
             causal=made.causal,
-            context=task.horizon if isinstance(task, Stream) else None,
+            context=task.horizon if task.stream_window else None,
         )
 
     def _prepare_cell(self, name: str, recurrence: Recurrence, x: Tensor) -> int:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from runner.architecture import Architecture
 from runner.contracts.stages import run_stages
-from runner.contracts.task import Batch, Stream, Task
+from runner.contracts.task import Batch, Task
 from runner.conventions.behaviour import Behaviour, Model, observe, open_all_paths
 from runner.network.batches import sequences
 from runner.network.building import build
@@ -74,7 +74,7 @@ def not_applicable(
         return None
     if task.reveals_targets:
         return f"it reads later inputs, which reveal this task's targets{remedy}"
-    if isinstance(task, Stream):
+    if task.stream_window:
         return f"it reads {reads}, and a stream has no end to start from{remedy}"
     if truncated:
         return (

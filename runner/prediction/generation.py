@@ -1,9 +1,9 @@
 """Continuing a prompt, one symbol at a time.
 
-What a network reads after the prompt follows from the names of the task's symbols:
+What a network reads after the prompt follows from the task's symbols:
 
 - its own answers, where inputs and outputs are the same and the task `reveals_targets` (a text);
-- blanks, where the inputs also have a `_` (the chef);
+- blanks, where the inputs also have a blank (the chef);
 - nothing, where there are other inputs (the weather): it answers the prompt, step by step.
 """
 
@@ -15,11 +15,9 @@ from typing import Any
 import numpy as np
 
 from runner.contracts.errors import InputError
-from runner.contracts.task import Array, Batch, Stream, Symbols, Task
+from runner.contracts.task import Array, Batch, Symbols, Task
 from runner.prediction.protocols import Spelling
 from runner.training.evaluation import Predictor
-
-BLANK, UNKNOWN = "_", "<unk>"
 
 
 @dataclass(frozen=True)
@@ -67,6 +65,7 @@ def generate(
     inputs, outputs = _names(task.inputs), _names(task.outputs)
     spelling = task if isinstance(task, Spelling) else Names(inputs, outputs)
     feeds_back = inputs == outputs and task.reveals_targets
+    blank, unknown = task.inputs.blank, task.inputs.unknown
     rng = np.random.default_rng(seed)
     if temperature is None:  # a task with one right answer leaves nothing to chance
         temperature = 1.0 if task.metric in ("loss", "perplexity") else 0.0
@@ -74,15 +73,15 @@ def generate(
     example = task.sample(rng, 1)
     first_answer, answers = int(example.scored.argmax()), int(example.scored.sum())
     shown = example.inputs[: first_answer + 1 if feeds_back else None, 0].tolist()
-    start = [symbol for symbol in shown if inputs[symbol] != BLANK]
+    start = [symbol for symbol in shown if symbol != blank]
     given = start if prompt is None else spelling.encode(prompt)
     if not given:
         raise InputError("The prompt is empty. Leave --prompt out to start from an example.")
     notes = []
-    if UNKNOWN in inputs and prompt and (unknown := given.count(inputs.index(UNKNOWN))):
-        notes.append(f"{unknown} of the prompt's {len(given)} tokens read as {UNKNOWN}.")
+    if prompt and unknown is not None and (strange := given.count(unknown)):
+        notes.append(f"{strange} of the prompt's {len(given)} tokens read as {inputs[unknown]}.")
 
-    barred = np.array([name == UNKNOWN for name in outputs])
+    barred = np.arange(len(outputs)) == task.outputs.unknown
 
     def pick(logits: Array) -> int:
         """Gumbel noise makes the largest logit a draw from the softmax."""
@@ -91,7 +90,7 @@ def generate(
 
     if feeds_back:
         count = length or (answers if example.free is not None else 200)
-        window = task.window if isinstance(task, Stream) else len(example.scored)
+        window = task.stream_window or len(example.scored)
         written, symbols, state = list(given), given, None
         for _ in range(count):
             if predictor.stateless:
@@ -102,12 +101,12 @@ def generate(
         return Continuation(spelling.decode(written), notes)
 
     opening = " ".join(inputs[symbol] for symbol in given)
-    if set(inputs) - set(outputs) == {BLANK}:
+    if blank is not None:
         if len(given) != len(start):
             notes.append(f"It was trained on prompts of {len(start)}, and this has {len(given)}.")
         first_answer += len(given) - len(start)
         blanks = first_answer + (length or answers) - len(given)
-        given = [*given, *[inputs.index(BLANK)] * blanks]
+        given = [*given, *[blank] * blanks]
     elif length or len(given) <= first_answer:
         sample = " ".join(inputs[symbol] for symbol in shown[: first_answer + 4])
         raise InputError(f'This task answers each step of its prompt, such as --prompt "{sample}".')

@@ -119,7 +119,7 @@ class Pair:
     def skips_the_delay(self) -> bool:
         """Whether reading backwards spares it the memory that the task is meant to need."""
         reads_back = any(run.outcome.reads_back for run in self.scored)
-        return reads_back and self.facts.capability == "memory span"
+        return reads_back and self.facts.backward_shortcut
 
     @property
     def status(self) -> Status:

@@ -12,7 +12,7 @@ import numpy as np
 
 from runner import plugins
 from runner.architecture import Architecture
-from runner.contracts.task import Stream, Task
+from runner.contracts.task import Task
 from runner.optimizers import Optimizer
 from runner.plugins import Plugin
 from runner.plugins.faults import blaming
@@ -84,7 +84,7 @@ class _Planner:
     def _screen(self, plugin: Plugin, architectures: list[Spec]) -> None:
         """Refuse what is plainly too large, from the specs alone."""
         task = cached_task(plugin)
-        length = task.window if isinstance(task, Stream) else task.horizon
+        length = task.stream_window or task.horizon
         with blaming(plugin.spec):
             limits.require("The length", length, limits.MOST_LENGTH)
         for spec in architectures:
@@ -194,7 +194,7 @@ def _budgeted(settings: Settings, epochs: int | None, tried: _Tried) -> Settings
     from runner import training
 
     with blaming(tried.plugin.spec):
-        steps = training.budget(tried.task, settings, epochs)
+        steps = training.data_of(tried.task).budget(settings, epochs)
         limits.require("The number of updates", steps, MOST_UPDATES)
     return replace(settings, steps=int(steps))
 

@@ -54,6 +54,7 @@ def _to_format_2(database: sqlite3.Connection) -> None:
     for key, used, text, has_weights in database.execute(query).fetchall():
         record = json.loads(text)
         record["facts"]["for_prediction"] = bool(has_weights)
+        record["facts"]["backward_shortcut"] = record["facts"]["capability"] == "memory span"
         record["method"] = 1
         record["sources"] = {
             f"<format 1: {name[1:]}" if name.startswith("<") else name: digest

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from runner.contracts.errors import InputError
-from runner.contracts.task import Array, Batch, Split, Stream, Symbols, Task, main_metric
+from runner.contracts.task import Array, Batch, Split, Symbols, Task, main_metric
 from runner.records import Scores, TaskFacts
+from runner.training.data import data_of
 from runner.training.engines import Engine
-from runner.training.holdout import at_length, held_out, is_held_out
 
 
 def threshold(task: Task, slack: float = 1.0) -> float | None:
@@ -34,15 +34,16 @@ def facts(task: Task) -> TaskFacts:
         metric=main_metric(task),
         baseline=float(task.baseline),
         threshold=threshold(task),
-        held_out=is_held_out(task),
+        held_out=data_of(task).is_held_out,
         horizon=int(task.horizon),
         best_loss=task.best_loss,
         capability=task.capability,
         difficulty=task.difficulty,
         references=dict(task.references),
         notes=tuple(task.notes),
-        window=task.window if isinstance(task, Stream) else None,
+        window=task.stream_window,
         scored_beyond=task.scored_beyond,
+        backward_shortcut=task.backward_shortcut,
         for_prediction=task.keeps_weights,
     )
 
@@ -52,7 +53,10 @@ class Predictor:
 
     def __init__(self, engine: Engine, task: Task) -> None:
         self.engine, self.task = engine, task
-        self.stateless = engine.network.stateless
+
+    @property
+    def stateless(self) -> bool:
+        return self.engine.network.stateless
 
     @property
     def context(self) -> int:
@@ -80,7 +84,7 @@ class Predictor:
     def score(self, batches: Iterable[Batch]) -> Scores:
         """Sums over all scored steps first and divides once, so batches may differ in size."""
         task, state = self.task, None
-        stream, symbols = isinstance(task, Stream), isinstance(task.outputs, Symbols)
+        stream, symbols = bool(task.stream_window), isinstance(task.outputs, Symbols)
         loss, steps, right, sequences, exact, judged = 0.0, 0, 0, 0, 0, False
         for batch in batches:
             scored = batch.scored
@@ -111,8 +115,14 @@ class Predictor:
         """The scores that count for a split, and its accuracy by length."""
         task = self.task
         lengths = task.test_lengths if split == "test" or task.scored_beyond else ()
-        beyond = {int(length): self.score([at_length(task, split, length)]) for length in lengths}
-        scores = _mean(beyond.values()) if task.scored_beyond else self.score(held_out(task, split))
+        beyond = {
+            int(length): self.score([data_of(task).at_length(split, length)]) for length in lengths
+        }
+        scores = (
+            _mean(beyond.values())
+            if task.scored_beyond
+            else self.score(data_of(task).held_out(split))
+        )
         return scores, {n: s.accuracy for n, s in beyond.items() if s.accuracy is not None}
 
 

@@ -16,17 +16,16 @@ from runner.architecture import Architecture
 from runner.compiler.denormals import denormals_flushed
 from runner.compiler.purity import copy_of
 from runner.contracts.errors import InputError
-from runner.contracts.task import Stream, Task
+from runner.contracts.task import Task
 from runner.network import build, not_applicable
 from runner.records import Checkpoint, Curves, Outcome, Probe, Result, Scores
 from runner.rng import seeded
 from runner.settings import Settings
 from runner.training import diagnostics, schedule
-from runner.training.batches import UpdateSlice, batch_blocks, epoch_steps, seen_examples
 from runner.training.checkpoint import Checkpointer, History
+from runner.training.data import UpdateSlice, data_of
 from runner.training.engines import Engine, choose
 from runner.training.evaluation import Predictor, facts, threshold
-from runner.training.holdout import PART, held_out, windows
 from runner.training.updates import Updater
 from runner.training.weights import get_weights, own_state, set_weights
 
@@ -74,8 +73,8 @@ class _Run:
         save: Callable[[Checkpoint], None] | None,
     ) -> None:
         self.task, self.engine, self.settings, self.save = task, engine, settings, save
-        self.network, self.facts = engine.network, facts(task)
-        self.budget = settings.steps or task.steps
+        self.network, self.facts, self.data = engine.network, facts(task), data_of(task)
+        self.budget = self.data.budget(settings)
         self.updater = Updater(engine, settings)
         self.predictor = Predictor(engine, task)
         self.checkpointer = Checkpointer(self.updater)
@@ -101,7 +100,7 @@ class _Run:
         return self._result(fault)
 
     def _slices(self) -> Iterator[UpdateSlice]:
-        for block in batch_blocks(self.task, self.settings):
+        for block in self.data.blocks(self.settings):
             self.engine.load(block.batch)
             yield from block.slices
 
@@ -187,7 +186,7 @@ class _Run:
         del probes[1 : -schedule.PROBES_KEPT]
 
     def _validation(self, most: int | None) -> tuple[float, float]:
-        scores = self.predictor.score(held_out(self.task, "validation", most))
+        scores = self.predictor.score(self.data.held_out("validation", most))
         score = scores.of(self.facts.metric)
         if score is None or scores.loss is None:
             raise InputError(f"{type(self.task).__name__}'s outputs have no {self.facts.metric}")
@@ -196,9 +195,7 @@ class _Run:
     def _validate(self, step: int) -> bool:
         """Record a quick validation. Returns whether the run may stop."""
         task, history = self.task, self.history
-        score, loss = self._validation(
-            4 * PART if task.real_data and not isinstance(task, Stream) else PART
-        )
+        score, loss = self._validation(self.data.quick_examples)
         if task.real_data and all(loss < earlier for _, _, earlier in history.validations):
             history.best = get_weights(self.network)
         history.validations.append((step, score, loss))
@@ -212,12 +209,12 @@ class _Run:
         return may_stop and bool(safe.is_solved(score))
 
     def _result(self, fault: str | None) -> Result:
-        task, history, settings = self.task, self.history, self.settings
+        history, settings = self.history, self.settings
         losses, norms = (
             archive.rounded(np.array(series)).astype(float)  # as stored, and so as continued
             for series in (history.losses, history.grad_norms)
         )
-        per_epoch = epoch_steps(task, settings)
+        per_epoch = self.data.epoch_updates(settings)
         has_epoch = per_epoch and per_epoch <= len(losses)
         recent = per_epoch if per_epoch and has_epoch else schedule.validation_interval(len(losses))
         outcome = Outcome(
@@ -256,7 +253,6 @@ class _Run:
     def _test(self, outcome: Outcome) -> Outcome:
         task, predictor = self.task, self.predictor
         test, by_length = predictor.final("test")
-        seen = seen_examples(task, self.settings, 4 * PART)
         score = test.of(self.facts.metric)
         solved = None if score is None else self.facts.is_solved(score)
         # Validation during training says nothing of the longer lengths on which a task is scored.
@@ -264,9 +260,7 @@ class _Run:
         solved_at, solved_seconds = timed or (None, None)
         return replace(
             outcome,
-            train=predictor.score(
-                windows(task, seen, PART) if isinstance(task, Stream) else [seen]
-            ),
+            train=predictor.score(self.data.seen(self.settings)),
             validation=predictor.final("validation")[0],
             test=test,
             solved=solved,

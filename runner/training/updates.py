@@ -15,7 +15,7 @@ from runner.contracts.errors import InputError
 from runner.contracts.task import Array
 from runner.optimizers import Optimizer
 from runner.settings import Settings
-from runner.training.batches import UpdateSlice
+from runner.training.data import UpdateSlice
 from runner.training.engines import Engine
 
 _RULES: Mapping[str, tuple[str, Mapping[str, Any]]] = {

@@ -19,9 +19,9 @@ from runner.compiler.machine_code.code import FLOAT, INDEX, POINTER, Code, vecto
 from runner.compiler.machine_code.machine import host
 from runner.network import build
 from runner.settings import Settings
+from runner.training.data import data_of
 from runner.training.engines import choose
 from runner.training.evaluation import Predictor
-from runner.training.holdout import held_out
 
 pytestmark = pytest.mark.usefixtures("one_core")
 
@@ -179,7 +179,7 @@ def test_evaluation(benchmark, compare, spec):
 
     def timed(engine):
         predictor = Predictor(choose(network, Settings(engine=engine)), task)
-        return seconds(lambda: predictor.score(held_out(task, "test")))
+        return seconds(lambda: predictor.score(data_of(task).held_out("test")))
 
     ours = benchmark.pedantic(timed, ["compiled"])
     compare("Scoring the test set with an lstm", spec[-27:], ours, torch=timed("torch"))

@@ -7,7 +7,7 @@ import pytest
 from runner.plugins import builtin, load_architecture, load_task
 from runner.settings import Settings
 from runner.training import train
-from runner.training.batches import batch_blocks
+from runner.training.data import data_of
 
 UPDATES = 500
 
@@ -15,7 +15,7 @@ UPDATES = 500
 def make_data(task):
     """All that training does for its data: drawing, holding out and cutting into updates."""
     slices = (
-        update_slice for block in batch_blocks(task, Settings()) for update_slice in block.slices
+        update_slice for block in data_of(task).blocks(Settings()) for update_slice in block.slices
     )
     return sum(1 for _ in islice(slices, UPDATES))
 

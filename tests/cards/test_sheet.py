@@ -12,7 +12,7 @@ from runner.cards.card import SHIPPED, Budget, Card, Limit, Rung, read_cards, wr
 from runner.cards.command import AT_TORCH_INIT, beside
 from runner.cards.terminal import print_sheet
 from runner.plugins import builtin, load_task
-from runner.training.holdout import is_held_out
+from runner.training import data_of
 
 BUDGET = Budget(5000, 5000, 3)
 THREE = capabilities(["memory-span", "memory-capacity", "retrieval"])
@@ -138,7 +138,8 @@ def test_the_shipped_cards_mark_the_levels_that_prove_less():
     for capability in capabilities():
         rungs = [rung for each in shipped for rung in each.limit(capability.name).rungs]
         for level, marked in {(rung.level, rung.held_out) for rung in rungs}:
-            assert marked == is_held_out(load_task(capability.at(level))), (capability.name, level)
+            held_out = data_of(load_task(capability.at(level))).is_held_out
+            assert marked == held_out, (capability.name, level)
     backwards = [
         (each.architecture, limit.capability)
         for each in shipped

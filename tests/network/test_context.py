@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from runner.training.holdout import held_out
 
 from runner import Batch
 from runner.network import build
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings
 from runner.training import rebuild, run, train
-from runner.training.holdout import held_out
 from runner.training.weights import get_weights
 
 

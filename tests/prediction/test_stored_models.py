@@ -15,7 +15,7 @@ from runner import InputError
 from runner.cli import status
 from runner.plugins import load_task
 from runner.store import FILE_NAME
-from runner.training.holdout import held_out
+from runner.training.data import data_of
 
 RESERVOIR = """
 import torch
@@ -145,7 +145,7 @@ def test_code_in_a_strangers_folder_runs_only_on_request(forecast, as_a_stranger
 def test_every_seed_loads_from_the_folder_alone_which_holds_no_data(project, tmp_path, monkeypatch):
     runs = runner.load("results").query("architecture != 'mlp[hidden=1]'")
     task = load_task(SERIES)
-    (batch,) = held_out(task, "test")
+    (batch,) = data_of(task).held_out("test")
     assert b"2020-03-05" not in (project / "results" / FILE_NAME).read_bytes()
     alone = shutil.move(project / "results", tmp_path / "alone")
     monkeypatch.chdir(tmp_path)
@@ -166,7 +166,7 @@ def folder(tmp_path_factory):
 
 
 def test_every_run_loads_by_its_key_and_gives_its_exported_accuracy(folder):
-    batches = list(held_out(load_task("reversal[length=4]"), "test"))
+    batches = list(data_of(load_task("reversal[length=4]")).held_out("test"))
     for run in runner.load(folder).query("task == 'reversal[length=4]'").itertuples():
         model = runner.load_model(folder, key=run.key)
         right = [(model(b.inputs).argmax(-1).numpy() == b.targets)[b.scored] for b in batches]

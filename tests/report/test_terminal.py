@@ -92,7 +92,7 @@ def test_markup_and_control_characters_stay_text():
 
 def test_reading_backwards_does_not_pass_for_memory():
     backwards = {"architecture": "birnn", "outcome": {"reads_back": True}}
-    recall = replace(ACCURACY, capability="memory span")
+    recall = replace(ACCURACY, backward_shortcut=True)
     text = prose(seeds(1.0, facts=recall) + seeds(1.0, facts=recall, **backwards))
     assert (text.count("No fair test"), text.count("birnn: No fair test")) == (1, 1)
     assert "No fair test" not in prose(seeds(1.0, **backwards))

@@ -15,10 +15,10 @@ from runner.architecture import Architecture, Options
 from runner.network import build
 from runner.settings import Settings
 from runner.training import diagnostics, run, schedule, train
+from runner.training.data import data_of
 from runner.training.diagnostics.illustration import activity
 from runner.training.engines import choose
 from runner.training.evaluation import Predictor
-from runner.training.holdout import held_out
 from tasks.recall import Recall
 
 
@@ -53,7 +53,7 @@ def network_for(core, task, parameters=None, **options):
 
 
 def first_examples(task, split, count):
-    return next(iter(held_out(task, split))).take(slice(count))
+    return next(iter(data_of(task).held_out(split))).take(slice(count))
 
 
 @pytest.mark.parametrize("a", [0.05, 0.5, 1.0, 1.5])

@@ -7,8 +7,8 @@ from small_tasks import Fixed
 
 from runner import Batch, Reals, Symbols
 from runner.plugins import load_task
+from runner.training.data import data_of
 from runner.training.evaluation import Predictor, facts
-from runner.training.holdout import held_out
 
 
 def scores(task, batches, answer):
@@ -65,7 +65,7 @@ def test_mse_is_in_the_users_units():
 
 def test_running_free_feeds_a_mistake_forward():
     task = load_task("chef[feed=own]")
-    batches = list(held_out(task, "test"))
+    batches = list(data_of(task).held_out("test"))
     assert scores(task, batches, lambda b: np.eye(3)[(b.inputs + 1) % 3]).accuracy == 1
     # Skipping a dish is never right on the true inputs, but is on every third day of its own.
     assert scores(task, batches, lambda b: np.eye(3)[(b.inputs + 2) % 3]).accuracy == pytest.approx(

@@ -11,7 +11,7 @@ from runner.architecture import Architecture, Options
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings
 from runner.training import rebuild, run, schedule, train
-from runner.training.holdout import held_out
+from runner.training.data import data_of
 
 ENGINES = ["compiled", "torch"]
 RECALL = load_task("recall[delay=3]")
@@ -111,7 +111,7 @@ def test_on_real_data_the_best_weights_on_validation_are_tested_and_stored():
     assert result.outcome.validation.loss == pytest.approx(curve.min(), rel=0.05)
     steps = [probe.step for probe in result.curves.probes]
     assert max(steps) == steps[-1] == result.curves.validation_steps[curve.argmin()]
-    again = rebuild(architecture, task, result.weights).score(held_out(task, "test"))
+    again = rebuild(architecture, task, result.weights).score(data_of(task).held_out("test"))
     assert again.loss == pytest.approx(result.outcome.test.loss, rel=1e-5)
 
 

@@ -9,7 +9,7 @@ from runner.network import build
 from runner.optimizers import Optimizer
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings
-from runner.training.batches import batch_blocks
+from runner.training.data import data_of
 from runner.training.engines import choose
 from runner.training.updates import CompiledAdam, TorchRule, Updater
 
@@ -96,7 +96,7 @@ def test_updates_equal_a_plain_loop(optimizer, engine):
     task, architecture = load_task("recall[delay=3]"), load_architecture("rnn[hidden=6]")
     settings = Settings(lr=0.05, optimizer=optimizer, engine=engine)
     optimizer = Optimizer.parse(optimizer)
-    block = next(batch_blocks(task, settings))
+    block = next(data_of(task).blocks(settings))
     updater = Updater(choose(build(architecture, task), settings), settings)
     updater.engine.load(block.batch)
     for _ in range(3):

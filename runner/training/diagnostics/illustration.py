@@ -15,9 +15,9 @@ from runner.contracts.task import Array, Batch, Space, Symbols, Task
 from runner.network import Network, sequences
 from runner.network.recurrence import Recurrence
 from runner.records import Example
+from runner.training.data import data_of
 from runner.training.diagnostics.probes import first_direction, is_real, spare_copy
 from runner.training.evaluation import Predictor
-from runner.training.holdout import at_length, held_out
 
 EXAMPLES = 3
 CANDIDATES = 64
@@ -45,8 +45,8 @@ def illustrate(predictor: Predictor, seed: int) -> tuple[tuple[Example, ...], di
 
 def _test_batch(task: Task) -> Batch:
     if task.scored_beyond:
-        return at_length(task, "test", min(task.test_lengths))
-    return next(batch for batch in held_out(task, "test", CANDIDATES) if batch.scored.any())
+        return data_of(task).at_length("test", min(task.test_lengths))
+    return next(batch for batch in data_of(task).held_out("test", CANDIDATES) if batch.scored.any())
 
 
 def _first_due(batch: Batch) -> int:

@@ -16,7 +16,7 @@ from runner.contracts.task import Array, Batch, Task
 from runner.network import Network, sequences
 from runner.network.recurrence import Recurrence
 from runner.records import Probe
-from runner.training.holdout import held_out
+from runner.training.data import data_of
 
 SEQUENCES = 4
 NUDGE = 1e-7
@@ -30,7 +30,7 @@ History: TypeAlias = list[list[Tensor]]
 
 def probe(network: Network, task: Task, step: int) -> Probe:
     """Measure on those validation sequences whose last answer comes latest."""
-    batch = next(batch for batch in held_out(task, "validation") if batch.scored.any())
+    batch = next(batch for batch in data_of(task).held_out("validation") if batch.scored.any())
     last = np.where(batch.scored, np.arange(len(batch.scored))[:, None], -1).max(0)
     rows = np.flatnonzero(last == last.max())[:SEQUENCES]
     return measure(network, batch.take(rows), int(last.max()), step)

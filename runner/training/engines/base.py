@@ -12,7 +12,7 @@ from runner.contracts.task import Array, Batch
 from runner.network import Network
 from runner.optimizers import Optimizer
 from runner.settings import Settings
-from runner.training.batches import UpdateSlice
+from runner.training.data import UpdateSlice
 
 
 class Engine(ABC):

@@ -14,7 +14,7 @@ from runner.contracts.stages import LENGTHS
 from runner.contracts.task import Array, Batch, Space, Symbols
 from runner.network import Network, sequences
 from runner.settings import Settings
-from runner.training.batches import UpdateSlice
+from runner.training.data import UpdateSlice
 from runner.training.engines.base import Engine
 
 _SAMPLE_LENGTHS = (5, 2, 5, 1, 4, 5, 3)

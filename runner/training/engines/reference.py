@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 from runner.contracts.stages import run_stages
 from runner.contracts.task import Array, Batch
 from runner.network import sequences
-from runner.training.batches import UpdateSlice
+from runner.training.data import UpdateSlice
 from runner.training.engines.base import Engine
 
 

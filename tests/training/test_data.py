@@ -10,15 +10,13 @@ from runner import InputError
 from runner.network import build
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings
-from runner.training import batches as module
-from runner.training import budget
-from runner.training.batches import batch_blocks
+from runner.training import data as module
+from runner.training.data import data_of
 from runner.training.engines import choose
-from runner.training.holdout import held_out, is_held_out
 
 
 def cuts(task, settings):
-    for block in batch_blocks(task, settings):
+    for block in data_of(task).blocks(settings):
         for update_slice in block.slices:
             rows = slice(update_slice.row, update_slice.row + update_slice.rows)
             yield (
@@ -40,34 +38,34 @@ def as_set(batches):
 @pytest.mark.parametrize("spec", ["reversal", "recall[delay=2]", "parity"])
 def test_training_validation_and_test_share_no_input(spec):
     task = load_task(spec)
-    validation, test = (as_set(held_out(task, split)) for split in ("validation", "test"))
-    trained = as_set(block.batch for block in islice(batch_blocks(task, Settings()), 4))
-    fixed = as_set([next(batch_blocks(task, Settings(examples=3000))).batch])
-    assert is_held_out(task)
+    validation, test = (as_set(data_of(task).held_out(split)) for split in ("validation", "test"))
+    trained = as_set(block.batch for block in islice(data_of(task).blocks(Settings()), 4))
+    fixed = as_set([next(data_of(task).blocks(Settings(examples=3000))).batch])
+    assert data_of(task).is_held_out
     assert min(len(validation), len(test)) > 15
     assert not (trained | fixed) & (validation | test)
     assert not validation & test
 
 
 def test_too_few_inputs_are_not_held_out():
-    assert not is_held_out(load_task("chef"))
+    assert not data_of(load_task("chef")).is_held_out
 
 
 def test_each_row_reads_its_own_stretch_and_goes_on_between_epochs():
     found = [rows for _, rows in islice(cuts(Counting(12), Settings(batch=2)), 3)]
     assert found == [[[0, 1, 2], [6, 7, 8]], [[3, 4, 5], [9, 10, 11]], [[6, 7, 8], [0, 1, 2]]]
-    assert budget(Counting(999), Settings(batch=10, truncate="carry[5]"), 100) == 1900
+    assert data_of(Counting(999)).budget(Settings(batch=10, truncate="carry[5]"), 100) == 1900
 
 
 def test_an_epoch_reads_each_example_once():
     task, settings = load_task("reversal"), Settings(examples=70)
     slices = [rows for _, rows in islice(cuts(task, settings), 6)]
     first, second = ([row for rows in part for row in rows] for part in (slices[:3], slices[3:]))
-    assert (budget(task, settings, 3), len(first)) == (9, 70)
+    assert (data_of(task).budget(settings, 3), len(first)) == (9, 70)
     assert first != second
     assert sorted(first) == sorted(second)
     with pytest.raises(InputError, match="--examples"):
-        budget(task, Settings(), 3)
+        data_of(task).budget(Settings(), 3)
 
 
 def test_a_window_with_no_scored_step_makes_no_update():
@@ -99,11 +97,11 @@ def by_definition(network, tokens, style, window, update):
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
 @pytest.mark.parametrize("style", ["carry", "reset", "sliding"])
 def test_truncated_losses_and_gradients_follow_their_definitions(monkeypatch, style, engine):
-    monkeypatch.setattr(module, "_BLOCK_STEPS", 24)  # several batch_blocks
+    monkeypatch.setattr(module.streams, "BLOCK_STEPS", 24)  # several blocks
     task, settings = Counting(7), Settings(batch=1, truncate=f"{style}[3]", engine=engine)
     network = build(load_architecture("rnn[hidden=5]"), task)
     chosen, update = choose(network, settings), 0
-    for block in islice(batch_blocks(task, settings), 3):
+    for block in islice(data_of(task).blocks(settings), 3):
         chosen.load(block.batch)
         for update_slice in block.slices:
             loss = chosen.learn(update_slice)
@@ -120,5 +118,5 @@ def test_truncated_losses_and_gradients_follow_their_definitions(monkeypatch, st
 
 @pytest.mark.parametrize("size", [2, 5, 100, 1001])
 def test_a_held_out_stream_scores_each_step_once(size):
-    batches = list(held_out(Counting(size), "test"))
+    batches = list(data_of(Counting(size)).held_out("test"))
     assert sorted(np.concatenate([b.inputs[b.scored] for b in batches])) == list(range(size))
