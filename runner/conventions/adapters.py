@@ -87,11 +87,18 @@ class CellAdapter(Adapter):
 
     def carried(self, returned: Any) -> Any:
         """The part of what the module returned that it takes back at the next step."""
-        if not self.convention.name.startswith("output"):
-            return returned
-        if isinstance(returned, Tensor):
-            raise ValueError("it returned one tensor, not an output and a state")
-        return returned[1] if len(returned) == 2 else returned[1:]
+        state, arguments = returned, self.convention.state_arguments
+        if self.convention.name.startswith("output"):
+            if isinstance(returned, Tensor):
+                raise ValueError("it returns one tensor, not an output and a state")
+            state = returned[1] if len(returned) == 2 else returned[1:]
+        # One tensor that is returned twice is an output and a state, not two parts of a state.
+        if len(arguments) > 1 and (
+            isinstance(state, Tensor) or len(set(map(id, state))) != len(arguments)
+        ):
+            names = ", ".join(arguments)
+            raise ValueError(f"it does not return a part of the state for each of {names}")
+        return state
 
 
 def _like(part: Tensor, x: Tensor) -> Tensor:

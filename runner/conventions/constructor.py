@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from runner.contracts.cell import Core
 from runner.contracts.errors import InputError
@@ -56,7 +58,21 @@ def construct(
         raise InputError(
             f"{make.__name__} must return a torch.nn.Module, not {type(module).__name__}"
         )
+    for part in list(module.modules()):
+        for name, weight in list(part.named_parameters(recurse=False)):
+            if weight.is_complex():  # training handles real numbers only
+                parametrize.register_parametrization(part, name, _FromRealParts())
     return module
+
+
+class _FromRealParts(nn.Module):
+    """Stores a complex weight as two real ones."""
+
+    def forward(self, real: Tensor, imaginary: Tensor) -> Tensor:
+        return torch.complex(real, imaginary)
+
+    def right_inverse(self, weight: Tensor) -> tuple[Tensor, Tensor]:
+        return weight.real.clone(), weight.imag.clone()
 
 
 def _parameters(make: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:

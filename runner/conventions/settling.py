@@ -5,12 +5,13 @@ is causal. A batch-first layer that is read as time-first, for instance, mixes t
 """
 
 import inspect
+import math
 import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations, product
+from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
@@ -93,7 +94,7 @@ class _Trial:
         self, new_parts: Callable[[], tuple[nn.Module, nn.Module]], input_size: int, width: int
     ) -> None:
         self.new_parts, self.width = new_parts, width
-        self.module, self.widen = self._spare_parts()
+        self.module, _ = self._spare_parts()
         self.name = type(self.module).__name__
         self.arguments, self.required = _arguments_after_input(self.module)
         # All axes differ in size, so that a wrong order of axes cannot fit by chance.
@@ -148,9 +149,13 @@ class _Trial:
         return int(convention.name == "cell")
 
     def _first_that_runs(self, name: ConventionName) -> dict[Convention, Behaviour]:
-        for convention in self._variants(name):
+        variants = list(self._variants(name))
+        if not variants:
+            return {}
+        module, widen = self._spare_parts()  # a wrong call may have left something on the last
+        for convention in variants:
             try:
-                _run(wrap(self.module, convention, self.widen), self.inputs.clone())
+                _run(wrap(module, convention, widen), self.inputs.clone())
                 new_model = partial(self._new_model, convention)
                 return {convention: observe(new_model, self.inputs, self.others)}
             except Exception as error:  # a wrong convention can fail in any way
@@ -183,7 +188,7 @@ class _Trial:
             yield from product(sorted(widths), repeat=parts)
 
     def _none_fits(self, running: Mapping[Convention, Behaviour]) -> ConventionError:
-        faults = {name: self._in_words(errors) for name, errors in self.errors.items()}
+        faults = {name: _furthest_in_words(errors) for name, errors in self.errors.items()}
         for convention, behaviour in running.items():
             apart = behaviour.keeps_examples_apart
             faults[convention.name] = "it uses no history" if apart else "it mixes the examples"
@@ -198,15 +203,28 @@ class _Trial:
         opening = f"{self.name} works in none of the known calling conventions."
         return ConventionError("\n".join([opening, *lines, remedy]))
 
-    def _in_words(self, errors: list[Exception]) -> str:
-        """The first error that is not about a state of None, with the module's own line."""
-        error = next((each for each in errors if "None" not in str(each)), errors[0])
-        words = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-        libraries = (Path(torch.__file__).parent, Path(__file__).parent)
-        for frame in reversed(traceback.extract_tb(error.__traceback__)):
-            if not any(map(Path(frame.filename).is_relative_to, libraries)):
-                return f"{words} ({Path(frame.filename).name}:{frame.lineno}: {frame.line})"
-        return words
+
+def _furthest_in_words(errors: list[Exception]) -> str:
+    """The error of the attempt that got furthest into `forward`, with the module's own line."""
+
+    def progress(error: Exception) -> tuple[bool, float]:
+        frames = _own_frames(error)
+        return "None" not in str(error), (frames[0].lineno or 0) if frames else math.inf
+
+    error = max(errors, key=progress)
+    first_line = str(error).strip().partition("\n")[0]
+    if not (frames := _own_frames(error)):
+        return first_line
+    last = frames[-1]
+    where = f"{Path(last.filename).name}:{last.lineno}: {last.line}"
+    return f"{type(error).__name__}: {first_line} ({where})"
+
+
+def _own_frames(error: Exception) -> list[traceback.FrameSummary]:
+    """The frames of a traceback that are in the module's code, and not in torch's or ours."""
+    libraries = (Path(torch.__file__).parent, Path(__file__).parent)
+    frames = traceback.extract_tb(error.__traceback__)
+    return [each for each in frames if not any(map(Path(each.filename).is_relative_to, libraries))]
 
 
 def _is_sound_gru_cell(tried: tuple[Convention, Behaviour]) -> bool:
@@ -258,7 +276,3 @@ def _require_plausible_state(adapter: CellAdapter, x: Tensor, returned: Any) -> 
         raise ValueError("the state that it returns has other shapes than the one it was given")
     if not any(len(x) in shape for shape in shapes):
         raise ValueError("its state has no axis for the examples")
-    count = len(adapter.convention.state_arguments)
-    if count > 1 and (len(state) != count or any(a is b for a, b in combinations(parts, 2))):
-        arguments = ", ".join(adapter.convention.state_arguments)
-        raise ValueError(f"it does not return a part of the state for each of {arguments}")

@@ -14,6 +14,7 @@ from runner.conventions.settling import make_module
 from runner.network import build
 from runner.network.recurrence import output_of
 from runner.plugins import load_architecture, load_task
+from runner.rng import seeded
 from runner.settings import Settings
 from runner.training import train
 
@@ -248,6 +249,38 @@ def test_it_learns_recall(spec):
     assert outcome.test.accuracy > 0.95
 
 
+def test_what_a_wrong_call_leaves_on_the_module_does_not_spoil_the_right_one():
+    class Remembering(nn.Linear):
+        start = torch.zeros(WIDTH)
+
+        def forward(self, xs, start=None):
+            self.start = self.start.to(xs) if start is None else start
+            return self.start + torch.einsum("btf,hf->bth", xs, self.weight).cumsum(1)
+
+    _, description, _ = outputs_of(Remembering, torch.randn(STEPS, EXAMPLES, INPUTS))
+    assert description == "a batch-first layer"
+
+
+def test_a_complex_weight_keeps_its_value_and_both_parts_train():
+    class Rotating(nn.Module):
+        def __init__(self, input_size, hidden_size):
+            super().__init__()
+            self.write = nn.Parameter(torch.randn(input_size, hidden_size, dtype=torch.complex64))
+
+        def forward(self, xs):
+            ys = (xs.to(self.write.dtype) @ self.write).cumsum(0)
+            return ys.real * ys.imag
+
+    architecture = Architecture.of(Rotating, {}, Options(WIDTH))
+    network = build(architecture, RECALL)
+    assert network.size == 2 * 17 * WIDTH + 8 * (WIDTH + 1)
+    with seeded(0):
+        assert torch.equal(network.own_modules[0].write, Rotating(17, WIDTH).write)
+    trained = train(RECALL, architecture, Settings(steps=3)).weights
+    for name, weight in network.named_parameters():
+        assert not np.array_equal(trained[name], weight.detach()), name
+
+
 class TwoReadings(Base):
     """Is `c` a second part of the state, or is `h` the state and the first result an output?"""
 
@@ -275,6 +308,12 @@ class BrokenAtSecondStep(nn.Linear):
         return super().forward(x) if h is None else super().forward(x) + self.missing(h)
 
 
+class BrokenAfterUnpacking(Base):
+    def forward(self, x, state):
+        h, c = state
+        return self.lstm(x, state=(h, c))
+
+
 class MixesInEveryOrder(nn.Linear):
     def forward(self, xs):
         return super().forward(xs - xs.mean((0, 1)))
@@ -285,6 +324,7 @@ class MixesInEveryOrder(nn.Linear):
     [
         (NeedsElapsedTime, "a part of the state for each of h, elapsed"),
         (BrokenAtSecondStep, "self.missing(h)"),
+        (BrokenAfterUnpacking, "unexpected keyword argument 'state'"),
         (MixesInEveryOrder, "as time-first, batch-first: it mixes the examples"),
     ],
 )
