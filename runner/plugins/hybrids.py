@@ -1,20 +1,61 @@
 """One set of network options for a hybrid, from those of its members."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
-from typing import Any
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
 
 from runner.architecture import Options
 from runner.contracts.errors import InputError
-from runner.plugins.parameters import REQUIRED
+from runner.plugins.discovery import Found
+from runner.plugins.faults import blaming
+from runner.plugins.options import option_names
+from runner.plugins.parameters import REQUIRED, Parameter, validated
+from runner.specs import Spec
 
 _PER_LAYER = ("hidden", "dropout")
 
 
-def hybrid_options(
+class Member(NamedTuple):
+    """One member of a hybrid, before its arguments are checked."""
+
+    found: Found
+    spec: Spec
+    parameters: dict[str, Parameter]
+
+
+def with_options_on_last(members: list[Member], hybrid: Spec) -> list[Member]:
+    """The members, with the options of the whole network, and their defaults, on the last one."""
+    stated, defaults, result = [], [], []
+    for found, spec, parameters in members:
+        options = {name: parameters[name] for name in option_names(found.cls)}
+        given = {name: value for name, value in spec.parameters.items() if name in options}
+        own = {name: value for name, value in spec.parameters.items() if name not in options}
+        stated.append(validated(Spec(spec.name, given), options))
+        defaults.append(Options(**{name: option.default for name, option in options.items()}))
+        result.append(Member(found, Spec(spec.name, own), parameters))
+    with blaming(hybrid):
+        shared = _stated_options(stated, defaults)
+        shared_defaults = _default_options(shared, defaults)
+
+    found, spec, parameters = result[-1]
+    for name, default in shared_defaults.items():
+        if name in option_names(found.cls):
+            parameters[name] = replace(parameters[name], default=default)
+        elif name in shared or default != getattr(Options, name):
+            raise InputError(
+                f"{hybrid}: {spec.name} has a parameter {name} of its own, which hides that option "
+                "of the network. Wrap it in a function whose parameter has another name."
+            )
+    return [
+        *result[:-1],
+        Member(found, Spec(spec.name, {**spec.parameters, **shared}), parameters),
+    ]
+
+
+def _stated_options(
     stated: Sequence[Mapping[str, Any]], defaults: Sequence[Options]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The options that the hybrid's spec sets, and its defaults, from those of each member."""
+) -> dict[str, Any]:
+    """The options that any member states. Widths or dropouts that differ become a tuple."""
     shared = {}
     for option in fields(Options):
         values = [member[option.name] for member in stated if option.name in member]
@@ -30,11 +71,15 @@ def hybrid_options(
             if any(isinstance(value, tuple) for value in values):
                 raise InputError(f"give {name} as one number for each member, or as one tuple.")
             shared[name] = tuple(values) * repeats
+    return shared
 
+
+def _default_options(shared: Mapping[str, Any], defaults: Sequence[Options]) -> dict[str, Any]:
+    """The hybrid's default for each option, from the defaults of its members."""
     in_blocks = [default for default in defaults if default.block]
     hidden = shared.get("hidden")
     shared_defaults: dict[str, Any] = {
-        "layers": len(hidden) if isinstance(hidden, tuple) else len(stated),
+        "layers": len(hidden) if isinstance(hidden, tuple) else len(defaults),
         "block": bool(in_blocks),
         "convolution": max(default.convolution for default in in_blocks or defaults),
     }
@@ -48,4 +93,4 @@ def hybrid_options(
                 f"the whole network. Choose one with [{option.name}=...]."
             )
         shared_defaults[option.name] = values[0] if len(values) == 1 else REQUIRED
-    return shared, shared_defaults
+    return shared_defaults
