@@ -10,6 +10,7 @@ import functools
 import hashlib
 import io
 import linecache
+import marshal
 import pickle
 import re
 import sys
@@ -82,9 +83,11 @@ def unpack(data: bytes) -> Any:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Also takes the two caching decorators of functools, which cloudpickle does not."""
+    """Unlike cloudpickle, it keeps the file names of code, and takes the caches of functools."""
 
     def reducer_override(self, item: Any) -> Any:
+        if isinstance(item, CodeType):
+            return marshal.loads, (marshal.dumps(item),)
         if isinstance(item, functools.cached_property):
             return functools.cached_property, (item.func,), {"attrname": item.attrname}
         if isinstance(item, _CachedFunction):

@@ -240,3 +240,12 @@ def test_a_class_imported_from_a_file_is_that_files_class(define, monkeypatch, t
     assert list(runs["architecture"]) == ["imported_cells.py:Blended"]
     assert runner.load_model("out", architecture=blended)([[0]]).shape == (1, 1, 8)
     del sys.modules["imported_cells"]
+
+
+def test_an_error_in_a_worker_names_the_line(define):
+    def make(input_size, hidden_size):
+        return 1 / 0
+
+    line = make.__code__.co_firstlineno + 1
+    with pytest.raises(InputError, match=f"ZeroDivisionError.*test_definitions.py, line {line}"):
+        runner.sweep("recall[delay=2]", make, **QUICK)
