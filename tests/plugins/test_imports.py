@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.util import spec_from_file_location
 from pathlib import Path
 
 import pytest
@@ -334,3 +335,29 @@ def test_a_stored_model_is_rebuilt_from_the_stored_helpers(spec):
     write({"elsewhere/parts/gates.py": "SHARE = 1.0"})
     model = runner.load_model("out")
     assert [module.share for module in model.modules() if hasattr(module, "share")] == [0.25]
+
+
+def test_an_edit_to_an_editable_package_trains_again_in_the_same_workers(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path / "editable")
+    write({"lab/cell.py": CELL.format(top="from lab.gates import SHARE", inside="")}, "editable")
+    found = []
+    for share in (0.5, 0.9):
+        write({"lab/__init__.py": "", "lab/gates.py": f"SHARE = {share}"}, "editable")
+        found += losses("lab.cell:Blended")
+    assert found[0] != found[1]
+
+
+def test_an_editable_package_may_be_found_by_a_hook(monkeypatch, tmp_path):
+    """setuptools installs one, where a package's folder does not have the package's name."""
+
+    class Hook:
+        def find_spec(self, name, path, target=None):
+            if name == "hooked":
+                return spec_from_file_location(name, tmp_path / "lab/__init__.py")
+            return None
+
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, Hook()])
+    write(PACKAGE | {"lab/tasks.py": task_file("from hooked.values import VALUE")})
+    for value in (1, 2):
+        write({"lab/values.py": f"VALUE = {value}"})
+        assert load("hooked.tasks:Mine").task().value == value
