@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from runner.cli.output import say, say_left_out
 from runner.cli.progress import Terminal
 from runner.contracts.errors import InputError
 from runner.plugins import definitions
-from runner.report import write_report
-from runner.report.frame import Results, frame
+from runner.report.frame import RunsFrame, frame
 from runner.scheduling import Sweep, execute
 from runner.settings import DEFAULT_FOLDER
+from runner.store import Store
 
 if TYPE_CHECKING:
     from runner.prediction.model import TrainedModel
@@ -22,7 +23,7 @@ def sweep(
     file: Path | str | None = None,
     report: bool = False,
     **options: Any,
-) -> Results:
+) -> RunsFrame:
     """Train what is not yet stored, and return this sweep's runs as a DataFrame, a row each.
 
     `tasks` and `architectures` are specs, classes or functions, or lists of them; give a class its
@@ -38,13 +39,22 @@ def sweep(
         raise InputError("dry_run is for the command line: use `recurbench run --dry-run`.")
     records = execute(asked, Terminal())
     if report:
-        write_report(asked.out)
+        from runner.report.files import OutputFolder
+        from runner.report.page import write_report  # matplotlib is slow to import
+
+        write_report(OutputFolder(asked.out, say))
     return frame(asked.out, records)
 
 
-def load(folder: Path | str = DEFAULT_FOLDER) -> Results:
-    """All the current runs of a results folder as a DataFrame, a row each."""
-    return frame(folder)
+def load(folder: Path | str = DEFAULT_FOLDER, *, outdated: bool = False) -> RunsFrame:
+    """The runs of a results folder as a DataFrame, a row each.
+
+    `outdated` adds those that were made with earlier versions of your files.
+    """
+    if not outdated:
+        say_left_out(Path(folder))
+    with Store.open(folder) as store:
+        return frame(folder, store.records(outdated=outdated))
 
 
 def load_model(

@@ -41,6 +41,8 @@ class TaskFacts:
     """Whether it is scored on longer strings than training validates on."""
     backward_shortcut: bool = False
     """Whether reading backwards spares a network the memory that the task is meant to need."""
+    outputs: int | None = None
+    """How many symbols or real values the network chooses among or gives."""
     for_prediction: bool = False
     """Whether `generate` or `forecast` can use it."""
 

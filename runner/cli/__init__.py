@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
+from runner.cli.output import say
 from runner.contracts.errors import InputError
 
 # Each is imported only when it is used, or when --help lists it.
@@ -33,13 +34,10 @@ def status(arguments: Sequence[str]) -> int:
         result = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (InputError, CycloptsError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        say(f"Error: {error}")
         return 2
     except KeyboardInterrupt:
-        print(
-            "Interrupted. Finished runs are stored: give the same command again to go on.",
-            file=sys.stderr,
-        )
+        say("Interrupted. Finished runs are stored: give the same command again to go on.")
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,11 +1,15 @@
 """The `card` command."""
 
+from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from runner.cli import output
 from runner.cli.options import Computing, Formats, given
+from runner.words import plural
 
 
 def card(
@@ -43,18 +47,21 @@ def card(
     report
         Also write report.html, with every run's curves and diagnostics.
     """
-    from runner.cards.card import Budget
-    from runner.cards.command import carry_out
-    from runner.cli.progress import Terminal
+    from runner.cli.findings import Experiment
+    from runner.experiments.cards.card import Budget, cards_as_json
+    from runner.experiments.cards.running import run_card
+    from runner.records import Record
+    from runner.scheduling import Sweep
 
-    return carry_out(
-        architectures,
-        Budget(steps, params, seeds),
-        out,
-        Terminal(),
-        everything=everything,
-        only=capability,
-        report=report,
-        formats=format,
-        **given(computing),
+    experiment, rounds = Experiment(out, format), count(1)
+
+    def run_round(sweeps: Sequence[Sweep]) -> list[list[Record]]:
+        output.say(f"Round {next(rounds)}: {plural(len(sweeps), 'ladder')} to climb.")
+        return experiment.run_sweeps(sweeps)
+
+    budget, options = Budget(steps, params, seeds), given(computing, out=out)
+    document, cards = run_card(
+        architectures, budget, options, run_round, everything=everything, only=capability
     )
+    experiment.folder.write("cards.json", cards_as_json(cards))
+    return experiment.publish("card", document, report=report)

@@ -1,11 +1,12 @@
 """`export`: results as JSON, CSV, Markdown or LaTeX."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from runner.cli import output
+from runner.cli.options import Outdated
 from runner.settings import DEFAULT_FOLDER
 
 
@@ -16,6 +17,7 @@ def export(
     format: Literal["json", "csv", "markdown", "latex"] = "json",
     summary: Annotated[bool, Parameter(negative="")] = False,
     curves: Annotated[bool, Parameter(negative="")] = False,
+    outdated: Outdated = False,
 ) -> None:
     """Print a folder's results, one row per run.
 
@@ -32,4 +34,7 @@ def export(
     """
     from runner.report.export import export
 
-    sys.stdout.writelines(export(folder, format, summary=summary, curves=curves))
+    for text in export(folder, format, summary=summary, curves=curves, outdated=outdated):
+        output.write(text)
+    if not outdated:
+        output.say_left_out(folder)

@@ -1,13 +1,14 @@
 """`forecast`: a trained network predicts a series' next rows."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from runner.cli import output
 from runner.cli.options import TrustCode
+from runner.contracts.errors import InputError
 from runner.settings import DEFAULT_FOLDER
 
 
@@ -36,11 +37,16 @@ def forecast(
     from runner.prediction import forecasting
     from runner.prediction.best import best_model
     from runner.prediction.choice import Wanted
-    from runner.report.style import save
+    from runner.report.files import OutputFolder
 
     model = best_model(folder, "forecast", Wanted(task, architecture), trust_code=trust_code)
     outlook = forecasting.forecast(model.task, model.predictor, rows)
-    print(*model.notes, sep="\n", file=sys.stderr)
-    print(forecasting.as_csv(outlook), end="")
-    [chart] = save(forecasting.draw(outlook, model.label), folder / "forecast")
-    print(f"Wrote {chart}", file=sys.stderr)
+    output.say("\n".join(model.notes))
+    output.write(forecasting.as_csv(outlook))
+    chart = forecasting.draw(outlook, model.label)
+    try:
+        paths = OutputFolder(folder, output.say).save_chart(chart, "forecast", ["png"])
+    except InputError as error:  # the forecast itself is complete
+        output.say(f"No chart. {error}")
+    else:
+        output.say(f"Wrote {paths[0]}")

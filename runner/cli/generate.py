@@ -1,12 +1,12 @@
 """`generate`: a trained network continues a text, a story or a menu."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from runner.cli import output
 from runner.cli.options import TrustCode
 from runner.settings import DEFAULT_FOLDER
 
@@ -48,5 +48,5 @@ def generate(
 
     model = best_model(folder, "generate", Wanted(task, architecture), trust_code=trust_code)
     result = generation.generate(model.task, model.predictor, prompt, length, temperature, seed)
-    print(*model.notes, *result.notes, sep="\n", file=sys.stderr)
-    print(result.text)
+    output.say("\n".join([*model.notes, *result.notes]))
+    output.write(f"{result.text}\n")

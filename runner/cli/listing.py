@@ -1,9 +1,12 @@
 """The `list` command."""
 
+from runner.cli import output
+
 
 def listing() -> None:
     """List the tasks, architectures and studies, a line each."""
-    from runner import plugins, studies
+    from runner import plugins
+    from runner.experiments import studies
 
     sections = {
         "Tasks": plugins.summaries("tasks"),
@@ -15,4 +18,4 @@ def listing() -> None:
         "\n".join([title, *(f"  {name:{width}}  {line}" for name, line in lines.items())])
         for title, lines in sections.items()
     ]
-    print("\n\n".join(blocks))
+    output.write("\n\n".join(blocks) + "\n")

@@ -11,6 +11,10 @@ from runner.report import Format
 from runner.settings import OPTIONS, Option
 
 Formats: TypeAlias = Annotated[tuple[Format, ...], Parameter(negative="")]
+Outdated: TypeAlias = Annotated[
+    bool,
+    Parameter(negative="", help="Include the runs made with earlier versions of your files."),
+]
 TrustCode: TypeAlias = Annotated[
     bool,
     Parameter(

@@ -1,27 +1,40 @@
 """The one place that prints. Results go to standard output, and messages to standard error."""
 
 import sys
-from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from runner.report.document import Document
-from runner.report.render import terminal
+if TYPE_CHECKING:
+    from runner.report.document import Document
 
 # A console looks its stream up at each use, so it follows a redirection.
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def show(document: Document) -> None:
+def show(document: "Document") -> None:
     """Print a document, laid out for the terminal's width."""
+    from runner.report.render import terminal  # it needs pydantic, which --help does not
+
     for part in terminal.render(document, stdout.width):
         stdout.print(part)
 
 
-def write(pieces: Iterable[str]) -> None:
+def write(text: str) -> None:
     """Print text exactly as it is, for another program to read."""
-    sys.stdout.writelines(pieces)
+    sys.stdout.write(text)
+
+
+def say_left_out(folder: Path) -> None:
+    """Count the outdated runs of a folder, for a command that leaves them out."""
+    from runner.report.wording import left_out
+    from runner.store import Store
+
+    with Store.open(folder) as store:
+        if count := store.count_outdated():
+            say(left_out(count))
 
 
 def say(message: str) -> None:

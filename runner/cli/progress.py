@@ -5,20 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich import progress
-from rich.console import Console
 
+from runner.cli.output import say, stderr
 from runner.records import Outcome, Record
 from runner.scheduling.listener import Advance, Listener
 from runner.scheduling.runs import Run
 
 LOG_SECONDS = 30
 """How often a log file, which cannot show a bar, gets a line."""
-
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-
-def say(message: str) -> None:
-    _console.print(message)
 
 
 def conclude(records: Sequence[Record]) -> int:
@@ -58,11 +52,11 @@ class _Progress:
             progress.TimeElapsedColumn(),
             progress.TimeRemainingColumn(),
             "left",
-            console=_console,
+            console=stderr,
             transient=True,
             refresh_per_second=4,
             speed_estimate_period=600,
-            disable=not runs or not (_console.is_terminal or _console.is_jupyter),
+            disable=not runs or not (stderr.is_terminal or stderr.is_jupyter),
         )
         self._task = self.bar.add_task(self._count(), total=sum(run.group.cost for run in runs))
 

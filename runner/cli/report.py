@@ -1,13 +1,12 @@
 """`report`: charts and report.html from stored runs."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from runner.cli.options import Formats
-from runner.report import write_report
+from runner.cli import output
+from runner.cli.options import Formats, Outdated
 from runner.settings import DEFAULT_FOLDER
 
 
@@ -20,6 +19,7 @@ def report(
     architecture: Annotated[
         tuple[str, ...], Parameter(alias="-a", negative="", show_default=False)
     ] = (),
+    outdated: Outdated = False,
 ) -> None:
     """Redraw a folder's charts and report.html, training nothing.
 
@@ -34,5 +34,11 @@ def report(
     architecture
         Likewise for this architecture. With both, the pairs that match both.
     """
-    page = write_report(folder, format, tasks=task, architectures=architecture)
-    print(f"Wrote {page}", file=sys.stderr)
+    from runner.report.files import OutputFolder
+    from runner.report.page import write_report
+
+    out = OutputFolder(folder, output.say)
+    page = write_report(out, format, tasks=task, architectures=architecture, outdated=outdated)
+    if not outdated:
+        output.say_left_out(folder)
+    output.say(f"Wrote {page}")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from runner.cli.options import AllFlags, given
+from runner.cli.output import say, show, write
 
 
 def run(file: Path | None = None, /, *, flags: AllFlags | None = None) -> int:
@@ -13,7 +14,7 @@ def run(file: Path | None = None, /, *, flags: AllFlags | None = None) -> int:
     file
         A sweep file (TOML) with any of these options. Flags override it.
     """
-    from runner.cli.progress import Terminal, conclude, say
+    from runner.cli.progress import Terminal, conclude
     from runner.scheduling import Sweep
     from runner.scheduling.execution import execute, preview
 
@@ -22,16 +23,23 @@ def run(file: Path | None = None, /, *, flags: AllFlags | None = None) -> int:
         runs = preview(sweep, Terminal())
         for each, stored in runs:
             state = "not applicable" if each.group.refusal else "stored" if stored else "to train"
-            print(f"{each}: {state}")
+            write(f"{each}: {state}\n")
         missing = sum(not stored and not each.group.refusal for each, stored in runs)
         say(f"{len(runs):,} runs, of which {missing:,} to train.")
         return 0
     records = execute(sweep, Terminal())
 
-    from runner.report import write_report
-    from runner.report.terminal import print_summary
+    from runner.analysis.labels import with_pooled
+    from runner.analysis.pairs import summarise
+    from runner.report.summary import summary_by_task
+    from runner.store import Store
 
-    print_summary(records)
+    # The rates and seeds of earlier sweeps count too, as they do in the export and on the page.
+    with Store.open(sweep.out) as store:
+        show(summary_by_task(summarise(with_pooled(records, store.records()))))
     if sweep.report:
-        say(f"Report: {write_report(sweep.out)}")
+        from runner.report.files import OutputFolder
+        from runner.report.page import write_report
+
+        say(f"Report: {write_report(OutputFolder(sweep.out, say))}")
     return conclude(records)

@@ -1,11 +1,13 @@
-"""`study`: one of the ready experiments."""
+"""`study`: a ready experiment, or the user's own."""
 
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from runner.cli import output
 from runner.cli.options import Computing, Formats, given
+from runner.words import printable
 
 
 def study(
@@ -21,13 +23,13 @@ def study(
     dry_run: Annotated[bool, Parameter(negative="")] = False,
     format: Formats = ("png",),
     report: bool = True,
-) -> int | None:
-    """Run a ready experiment, and say which of its claims hold.
+) -> int:
+    """Run an experiment, and say which of its claims hold.
 
     Parameters
     ----------
     name
-        One of the studies that `list` names.
+        One of the studies that `list` names, or a TOML file with a study of your own.
     file
         The text for language-model.
     paper
@@ -45,12 +47,16 @@ def study(
     report
         Write the figure and report.html.
     """
-    from runner.cli.progress import Terminal, conclude
-    from runner.studies.running import Request, conduct, list_runs
+    from runner.cli.findings import Experiment
+    from runner.experiments.studies.definition import Study, find_study
+    from runner.experiments.studies.running import StudyRequest, run_study
 
-    overrides = given(computing, seeds=seeds, steps=steps)
-    request = Request(name, out or Path("results/studies", name), overrides, file, paper)
-    if not dry_run:
-        return conclude(conduct(request, Terminal(), report=report, formats=format))
-    list_runs(request)
-    return None
+    path, overrides = find_study(name), given(computing, seeds=seeds, steps=steps)
+    request = StudyRequest(path, out or Path("results/studies", path.stem), overrides, file, paper)
+    if dry_run:
+        for (task, row), sweep in request.sweeps(Study.read(path)).items():
+            output.write(f"{sweep.command()}  # {printable(task)}: {printable(row)}\n")
+        return 0
+    experiment = Experiment(request.out, format)
+    document = run_study(request, experiment.run_sweeps, draw=report)
+    return experiment.publish(f"study:{path.stem}", document, report=report)

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from runner import specs
+from runner.analysis.pairs import Pair
+from runner.analysis.scores import score
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.prediction.choice import Wanted, candidates
 from runner.prediction.restoring import restore
 from runner.records import Record
 from runner.report import wording
-from runner.report.summary import Pair, score
 from runner.settings import DEFAULT_FOLDER
 from runner.store import Store
 from runner.training.evaluation import Predictor
@@ -101,7 +102,7 @@ def _notes(pair: Pair, run: Record, task: Task) -> list[str]:
     value = score(run, run.outcome.test)
     chosen = (
         f"Using {pair.label} (rate {run.lr:g}, seed {run.seed}), the best on validation. "
-        f"It scores {wording.with_unit(facts, value)} ({wording.yardsticks(facts)})."
+        f"It scores {wording.score(facts, value)} ({wording.baseline_line(facts)})."
     )
     simple = wording.simple_predictors(facts)
     unbeaten = [name for name, mark in simple.items() if facts.sign * (value - mark) <= 0]

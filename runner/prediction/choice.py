@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from runner.analysis.comparison import rank_by_validation
+from runner.analysis.labels import matches
+from runner.analysis.pairs import Pair, grouped, summarise
+from runner.analysis.scores import validation_merit
 from runner.contracts.errors import InputError
 from runner.plugins.faults import unknown
 from runner.records import Record
-from runner.report.names import matches
-from runner.report.summary import Pair, grouped, summarise, validation_merit
 from runner.settings import Settings
 from runner.words import printable
 
@@ -44,7 +46,7 @@ def candidates(runs: Sequence[Record], wanted: Wanted, folder: Path) -> list[tup
         trained = ", ".join(dict.fromkeys(pair.architecture for pair in rivals))
         raise InputError(f"{folder} has no trained {wanted.architecture}, only {trained}.")
     found = []
-    for pair in sorted(allowed, key=lambda pair: validation_merit(pair.scored), reverse=True):
+    for pair in rank_by_validation(allowed):
         trained_runs = [run for run in pair.runs if run.outcome.status == "ok"]
         if seeds := [run for run in trained_runs if wanted.seed in (None, run.seed)]:
             found.append((pair, max(seeds, key=lambda run: validation_merit([run]))))

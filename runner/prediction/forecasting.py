@@ -11,8 +11,8 @@ from matplotlib.dates import ConciseDateFormatter
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.prediction.protocols import Forecaster, Outlook
+from runner.report.export import inert
 from runner.report.style import COLOURS, MUTED, WIDTH, Chart, panels, styled
-from runner.report.tables import inert
 from runner.training.evaluation import Predictor
 from runner.words import printable
 

@@ -6,12 +6,13 @@
     ])
 
 The modules in render/ turn a document into terminal text, Markdown or LaTeX, and
-templates/document.html turns it into a part of the page. All text is plain: each renderer escapes
+templates/parts.html turns it into a part of the page. All text is plain: each renderer escapes
 it, so a name that a user chose is never read as markup.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import Field, TypeAdapter
@@ -73,9 +74,10 @@ class Table:
     def of_text(cls, rows: Sequence[Sequence[str]], headings: Sequence[str] = ()) -> Self:
         return cls(headings, [[TableCell(text) for text in row] for row in rows])
 
-    def is_numeric(self, column: int) -> bool:
-        """Whether a column holds numbers, which are aligned to the right and never wrapped."""
-        return any(row[column].number is not None for row in self.rows)
+    @cached_property
+    def numeric_columns(self) -> set[int]:
+        """The columns that hold numbers, which are aligned to the right and never wrapped."""
+        return {at for row in self.rows for at, cell in enumerate(row) if cell.number is not None}
 
 
 @dataclass(frozen=True)

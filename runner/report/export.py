@@ -1,15 +1,22 @@
 """A folder's results as text for other programs and for papers."""
 
-from collections.abc import Iterator, Sequence
+import csv
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from io import StringIO
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from runner.analysis.pairs import summarise
 from runner.contracts.errors import InputError
-from runner.report import tables, wording
+from runner.report.document import Document, Table, TableCell
 from runner.report.fields import Row, curve_fields, pair_row, run_rows
-from runner.report.summary import Pair, by_task, summarise
+from runner.report.render.markup import as_latex, as_markdown
+from runner.report.summary import summary_for_paper
 from runner.store import Store
-from runner.words import listed
+from runner.words import printable
 
 
 def export(
@@ -18,54 +25,72 @@ def export(
     *,
     summary: bool = False,
     curves: bool = False,
+    outdated: bool = False,
 ) -> Iterator[str]:
-    """The text, piece by piece."""
+    """The text in pieces, since all curves together may not fit in memory."""
     if curves and (summary or format != "json"):
         raise InputError("--curves adds to the rows of runs: use --format json and no --summary.")
     with Store.open(folder) as store:
-        pairs = summarise(store.records())
+        pairs = summarise(store.records(outdated=outdated))
         rows = list(map(pair_row, pairs)) if summary else run_rows(pairs)
-        if format == "json":
-            yield from tables.as_json(
-                row | curve_fields(store.curves(row["key"])) if curves else row for row in rows
-            )
-        elif format == "csv":
-            yield tables.as_csv(rows)
-        elif rows:
-            write = tables.as_markdown if format == "markdown" else tables.as_latex
-            yield write(_for_readers(pairs), _footnotes(pairs)) if summary else write(rows)
+        if curves:
+            runs = (run for pair in pairs for run in pair.trials)
+            series = (curve_fields(run, store.curves(run.key)) for run in runs)
+            yield from _as_json(row | more for row, more in zip(rows, series, strict=True))
+            return
+    if format == "json":
+        yield from _as_json(rows)
+    elif format == "csv":
+        yield _as_csv(rows)
+    elif rows:
+        cells = [list(map(_table_cell, row.values())) for row in rows]
+        document = summary_for_paper(pairs) if summary else Document("", [Table([*rows[0]], cells)])
+        yield as_markdown(document) if format == "markdown" else as_latex(document)
 
 
-def _for_readers(pairs: Sequence[Pair]) -> list[Row]:
-    """The summary as a paper would print it, less the columns that no row fills."""
-    rows = [
-        {
-            "Task": pair.task_label + "†" * (not pair.facts.held_out),
-            "Architecture": pair.label,
-            "Metric": wording.METRICS[pair.facts.metric],
-            "Baseline": wording.figure(pair.facts, pair.facts.baseline),
-            "Median": wording.median(pair),
-            "Range": wording.span(pair.facts, pair.range),
-            "95% interval": wording.span(pair.facts, pair.interval),
-            "Solved": wording.solved(pair),
-            "Updates": wording.count(pair.updates_to_solve),
-            "Rate": f"{pair.lr:g}" if pair.scored else wording.NOTHING,
-            "Parameters": wording.count(pair.parameters),
-        }
-        for pair in pairs
-    ]
-    filled = [name for name in rows[0] if any(row[name] != wording.NOTHING for row in rows)]
-    return [{name: row[name] for name in filled} for row in rows]
+def inert(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    is_formula = re.match(r"\s*[=+\-@](?![\d.]+$)", text)
+    return f"'{printable(text)}" if is_formula else printable(text)
 
 
-def _footnotes(pairs: Sequence[Pair]) -> list[str]:
-    notes = [f"† {wording.NOT_HELD_OUT}"] * any(not pair.facts.held_out for pair in pairs)
-    for task, group in by_task(pairs).items():
-        if finding := wording.against_simple_predictors(group):
-            notes.append(f"On {task}: {finding}")
-        for pair in group:
-            notes += [f"On {task}, {pair.label}: {mishap}" for mishap in wording.mishaps(pair)]
-            notes += [f"On {task}, {pair.label}: {wording.SKIPS_THE_DELAY}"] * pair.skips_the_delay
-    for scheme, labels in wording.initialisations(pairs).items():
-        notes.append(f"Initialisation of {listed(labels)}: {scheme}.")
-    return notes
+def _as_json(rows: Iterable[Row]) -> Iterator[str]:
+    """A list with an object on each line."""
+    yield "["
+    for index, row in enumerate(rows):
+        try:
+            line = json.dumps(row, allow_nan=False)
+        except ValueError:  # rare, and walking through every curve is slow
+            line = json.dumps(_finite(row))
+        yield f"{',' if index else ''}\n{line}"
+    yield "\n]\n"
+
+
+def _as_csv(rows: Sequence[Row]) -> str:
+    file = StringIO()
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerows(rows[:1])
+    for row in rows:
+        writer.writerow(inert(x) if isinstance(x, str) else _as_text(x) for x in row.values())
+    return file.getvalue()
+
+
+def _table_cell(value: Any) -> TableCell:
+    if isinstance(value, float):
+        return TableCell(f"{value:.6g}", value)
+    text = value if isinstance(value, str) else _as_text(value)
+    return TableCell(text, value if type(value) is int else None)
+
+
+def _as_text(value: Any) -> str:
+    """A value as JSON, with an empty string in place of null."""
+    return "" if (value := _finite(value)) is None else json.dumps(value)
+
+
+def _finite(value: Any) -> Any:
+    """`value` with None for every inf and NaN in it, which JSON cannot hold."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    return [_finite(item) for item in value] if isinstance(value, list) else value

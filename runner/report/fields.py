@@ -1,14 +1,15 @@
 """The exported fields: a row for each run, or for each pair. What does not apply is None."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any, TypeAlias
 
+from runner.analysis.measures import MEASURES
+from runner.analysis.pairs import Pair
+from runner.analysis.scores import has_score
 from runner.records import Curves, Record
-from runner.report.summary import Pair, has_score
 
 Row: TypeAlias = dict[str, Any]
+_NO_CURVES = Curves()
 
 
 def run_rows(pairs: Sequence[Pair]) -> list[Row]:
@@ -16,7 +17,7 @@ def run_rows(pairs: Sequence[Pair]) -> list[Row]:
 
 
 def _run_row(run: Record, selected: bool) -> Row:
-    outcome, facts = run.outcome, run.facts
+    outcome = run.outcome
     return {
         "task": run.task,
         "architecture": run.architecture,
@@ -27,59 +28,71 @@ def _run_row(run: Record, selected: bool) -> Row:
         "status": outcome.status,
         "reason": outcome.reason,
         "engine": outcome.engine,
-        "parameters": outcome.parameters,
         "steps": outcome.steps if has_score(run) else None,
-        "train_seconds": outcome.train_seconds,
-        "train_loss": outcome.train_loss,
-        **asdict(outcome.test),
-        "baseline": facts.baseline,
+        **_measures(run),
         "solved": outcome.solved,
-        "held_out": facts.held_out,
-        "accuracy_by_length": dict(outcome.accuracy_by_length) or None,
-        "grad_norm_max": outcome.grad_norm_max,
-        "clipped_share": outcome.clipped_share,
-        "metric": facts.metric,
-        "validation": outcome.validation.of(facts.metric),
         "updates_to_solve": outcome.solved_at,
         "seconds_to_solve": outcome.solved_seconds,
-        "initialisation": outcome.initialisation,
+        "accuracy_by_length": dict(outcome.accuracy_by_length) or None,
+        **_context(run),
         "key": run.key,
     }
 
 
 def pair_row(pair: Pair) -> Row:
-    run = pair.runs[0]
     low, high = pair.range or (None, None)
     interval_low, interval_high = pair.interval or (None, None)
     return {
         "task": pair.task,
         "architecture": pair.architecture,
         "lr": None if pair.status == "not_applicable" else pair.lr,
-        **run.settings.exported(),
+        **pair.first.settings.exported(),
         "status": pair.status,
-        "reason": None if pair.status == "ok" else pair.reason,
-        "metric": pair.facts.metric,
+        "reason": None if pair.status == "ok" else pair.reason(),
         "median": pair.median,
         "min": low,
         "max": high,
         "interval_low": interval_low,
         "interval_high": interval_high,
         "scores": list(pair.scores),
-        "baseline": pair.facts.baseline,
         "references": dict(pair.facts.references) or None,
         "seeds": len(pair.scored),
         "solved": pair.solved,
         "diverged": pair.count("diverged"),
         "failed": pair.count("failed"),
-        "updates_to_solve": pair.updates_to_solve,
-        "seconds_to_solve": pair.seconds_to_solve,
-        "held_out": pair.facts.held_out,
-        "parameters": pair.parameters,
-        "initialisation": (pair.scored or pair.runs)[0].outcome.initialisation,
+        "updates_to_solve": _whole(pair.to_solve("updates")),
+        "seconds_to_solve": pair.to_solve("seconds"),
+        "parameters": pair.first.outcome.parameters,
+        **_context(pair.first),
     }
 
 
-def curve_fields(curves: Curves) -> Row:
+def _context(run: Record) -> Row:
+    """What is needed to read a score."""
+    return {
+        "metric": run.facts.metric,
+        "baseline": run.facts.baseline,
+        "held_out": run.facts.held_out,
+        "initialisation": run.outcome.initialisation,
+        "method": run.method,
+        "outdated": run.outdated,
+    }
+
+
+def _measures(run: Record, curves: Curves | None = None) -> Row:
+    """The measures that are read from `curves` if they are given, and else all the others."""
+    return {
+        name: measure.read(run, curves or _NO_CURVES)
+        for name, measure in MEASURES.items()
+        if measure.exported and measure.needs_curves == (curves is not None)
+    }
+
+
+def _whole(value: float | None) -> float | None:
+    return int(value) if value is not None and value.is_integer() else value
+
+
+def curve_fields(run: Record, curves: Curves) -> Row:
     probes = curves.probes
     series = {
         "losses": curves.losses.tolist(),
@@ -92,13 +105,4 @@ def curve_fields(curves: Curves) -> Row:
         "validation_scores": curves.validation_scores.tolist(),
         "validation_losses": curves.validation_losses.tolist(),
     }
-    return {name: values or None for name, values in series.items()}
-
-
-def finite(value: Any) -> Any:
-    """`value` with None for every inf and NaN in it, which JSON cannot hold."""
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, dict):
-        return {key: finite(item) for key, item in value.items()}
-    return [finite(item) for item in value] if isinstance(value, list) else value
+    return {name: values or None for name, values in series.items()} | _measures(run, curves)

@@ -1,4 +1,4 @@
-"""Results as a pandas DataFrame, for notebooks and scripts."""
+"""RunsFrame as a pandas DataFrame, for notebooks and scripts."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,25 +6,25 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from runner.analysis.pairs import Pair, summarise
 from runner.contracts.errors import InputError
 from runner.records import Record
 from runner.report.fields import curve_fields, pair_row, run_rows
-from runner.report.summary import Pair, summarise
 from runner.store import Store
 
 if TYPE_CHECKING:
     from runner.report.style import Chart
 
 
-class Results(pd.DataFrame):
+class RunsFrame(pd.DataFrame):
     """A row for each run, with the exported fields. Any selection of rows keeps these methods."""
 
     _metadata = ["folder"]  # noqa: RUF012 (pandas copies these attributes to derived frames)
     folder: Path
 
     @property
-    def _constructor(self) -> type["Results"]:
-        return Results
+    def _constructor(self) -> type["RunsFrame"]:
+        return RunsFrame
 
     def summary(self) -> pd.DataFrame:
         """A row for each pair of task and architecture among these runs."""
@@ -34,17 +34,16 @@ class Results(pd.DataFrame):
     def curves(self) -> pd.DataFrame:
         """The series of these runs, under the same index."""
         with Store.open(self.folder) as store:
-            rows = [curve_fields(store.curves(key)) for key in self._keys()]
+            rows = [curve_fields(run, store.curves(run.key)) for run in store.lookup(self._keys())]
         return pd.DataFrame(rows, self.index)
 
     def figures(self, *, detail: bool = False) -> dict[str, "Chart"]:
         """The report's charts for these runs, by name. `detail` adds those of each single pair."""
-        from runner.report.gallery import Gallery  # a table alone should not wait for matplotlib
+        from runner.report.charts.chart_set import ChartSet  # matplotlib is slow to import
 
         with Store.open(self.folder) as store:
-            pairs = self._pairs(store)
-            exhibits = Gallery(store, pairs, pairs if detail else ()).all()
-            return {exhibit.name: exhibit.chart for exhibit in exhibits}
+            figures = ChartSet(self._pairs(store)).all(detail=detail)
+            return {Path(each.file).stem: each.chart for each in figures if each.chart}
 
     def _keys(self) -> list[str]:
         if len(self) and "key" not in self:
@@ -52,14 +51,11 @@ class Results(pd.DataFrame):
         return list(self["key"]) if len(self) else []
 
     def _pairs(self, store: Store) -> list[Pair]:
-        return summarise(store.lookup(dict.fromkeys(self._keys())))
+        return summarise(store.lookup(dict.fromkeys(self._keys())), store.curves)
 
 
-def frame(folder: Path | str, records: Iterable[Record] | None = None) -> Results:
-    """The runs in `folder`, or only `records` among them."""
-    if records is None:
-        with Store.open(Path(folder)) as store:
-            records = store.records()
-    results = Results(run_rows(summarise(records)))
+def frame(folder: Path | str, records: Iterable[Record]) -> RunsFrame:
+    """These runs, which are stored in `folder`."""
+    results = RunsFrame(run_rows(summarise(records)))
     results.folder = Path(folder).absolute()
     return results

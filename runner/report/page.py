@@ -2,57 +2,65 @@
 
 import base64
 import hashlib
-import os
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic import ValidationError
 
+from runner.analysis import comparison
+from runner.analysis.labels import matches
+from runner.analysis.pairs import Pair, by_task, summarise, task_facts
 from runner.contracts.errors import InputError
-from runner.report import Format, comparison, flow, views, wording
-from runner.report.charts import overview
-from runner.report.gallery import Exhibit, Gallery
-from runner.report.names import matches
+from runner.method import METHOD
+from runner.records import StoredDocument
+from runner.report import Format, summary, views, wording
+from runner.report.charts import grid
+from runner.report.charts.chart_set import ChartSet, file_stem
+from runner.report.document import Document, Figure, Note
+from runner.report.files import OutputFolder
 from runner.report.pictures import Picture, addresses, read_picture
-from runner.report.style import save
-from runner.report.summary import Pair, by_task, summarise
 from runner.store import Store
 from runner.words import plural, printable
 
 MOST_BYTES = 9_500_000
 
 
-def write_page(
-    folder: Path, formats: Sequence[Format], tasks: Sequence[str], architectures: Sequence[str]
+def write_report(
+    folder: OutputFolder,
+    formats: Sequence[Format] = ("png",),
+    *,
+    tasks: Sequence[str] = (),
+    architectures: Sequence[str] = (),
+    outdated: bool = False,
 ) -> Path:
-    with Store.open(folder) as store:
-        pairs = summarise(store.records())
-        gallery = Gallery(store, pairs, _singles(pairs, tasks, architectures))
-        path, draft = folder / "report.html", folder / f".report.{os.getpid()}.html"
-        try:
-            draft.write_text(_Page(folder, formats, gallery).html(), "utf-8")
-            draft.replace(path)
-        except OSError as error:
-            raise InputError(f"Cannot write the report in {folder}: {error.strerror}.") from error
+    """Draw the folder's charts/ and report.html, and return the page's path.
+
+    The pairs that match `tasks` and `architectures`, if any are given, get charts of their own.
+    """
+    with Store.open(folder.path) as store:
+        pairs = summarise(store.records(outdated=outdated), store.curves)
+        page = _Page(folder, formats, ChartSet(pairs), _asked_for(pairs, tasks, architectures))
+        path = folder.write("report.html", page.html(store, outdated=outdated).encode())
+    folder.remove_stale_charts()
     return path
 
 
-def _singles(
+def _asked_for(
     pairs: Sequence[Pair], tasks: Sequence[str], architectures: Sequence[str]
 ) -> Sequence[Pair]:
-    """The pairs that were asked for by name."""
     found = pairs if tasks or architectures else []
     for kind, patterns in (("task", tasks), ("architecture", architectures)):
         stored = list(dict.fromkeys(getattr(pair, kind) for pair in pairs))
         for pattern in patterns:
             if not any(matches(pattern, spec) for spec in stored):
                 near = get_close_matches(pattern, stored, 1, cutoff=0.4) or stored
-                choices = ", ".join(map(printable, near[:10])) + ", …" * (len(near) > 10)
+                choices = ", ".join(map(printable, [*near[:10], "…"] if near[10:] else near))
                 advice = f"Try {choices}." if near else "No run has finished."
                 raise InputError(f"No stored {kind} matches {pattern}. {advice}")
         if patterns:
@@ -61,26 +69,34 @@ def _singles(
 
 
 class _Page:
-    def __init__(self, folder: Path, formats: Sequence[Format], gallery: Gallery) -> None:
-        self.folder, self.formats, self.gallery = folder, formats, gallery
+    def __init__(
+        self,
+        folder: OutputFolder,
+        formats: Sequence[Format],
+        charts: ChartSet,
+        in_detail: Sequence[Pair],
+    ) -> None:
+        self.folder, self.formats, self.charts, self.in_detail = folder, formats, charts, in_detail
         self.pictures: dict[str, Picture] = {}
-        self.places: dict[str, list[str]] = defaultdict(list)
 
-    def html(self) -> str:
-        gallery, store = self.gallery, self.gallery.store
-        self._hang(gallery.overviews())
-        script = _asset("page.js")
+    def html(self, store: Store, *, outdated: bool) -> str:
+        self._save_charts(self.charts.grid(), embed=False)  # the page has it as a table of links
+        stored, script = store.documents(), _asset("page.js")
+        hidden = [] if outdated else [name for name in stored if stored[name].outdated]
         context = {
-            "name": self.folder.resolve().name,
-            "pairs": gallery.pairs,
-            "tasks": {label: self._task(pairs) for label, pairs in by_task(gallery.pairs).items()},
-            "documents": [
-                self._document(name, each.value) for name, each in store.documents().items()
-            ],
+            "name": self.folder.path.resolve().name,
+            "charts": self.charts,
+            "limits": self._save_charts(self.charts.limits()),
+            "tasks": {task: self._task(p) for task, p in by_task(self.charts.pairs).items()},
+            "documents": {
+                self.charts.anchor("document", name): self._document(name, stored[name])
+                for name in stored
+                if name not in hidden
+            },
+            "hidden_documents": hidden,
+            "hidden_runs": 0 if outdated else store.count_outdated(),
             "provenance": store.provenance(),
             "commands": store.commands(),
-            "gallery": gallery,
-            "places": self.places,
             "pictures": self.pictures,
             "style": _asset("page.css"),
             "script": script,
@@ -90,32 +106,54 @@ class _Page:
         text = len(template.render(context, addresses=defaultdict(str)).encode())
         return template.render(context, addresses=addresses(self.pictures, MOST_BYTES - text))
 
-    def _hang(self, exhibits: Iterable[Exhibit]) -> None:
-        """Write each chart's files, and keep its picture for the page."""
-        for exhibit in exhibits:
-            paths = save(exhibit.chart, self.folder / "charts" / exhibit.name, self.formats)
-            if exhibit.place != "grid":  # the page has the grid as a table of links
-                written = [path.read_bytes() for path in paths if path.suffix == ".png"]
-                png = written[0] if written else exhibit.chart.encode()
-                self._show(exhibit.place, Picture(png, exhibit.chart.get_suptitle().strip()))
+    def _save_charts(self, figures: Iterable[Figure], *, embed: bool = True) -> list[Figure]:
+        """Write each chart's files. To `embed` it, keep its picture and return its figure."""
+        embedded = []
+        for figure in figures:
+            assert figure.chart
+            stem = figure.file.removesuffix(".png")
+            paths = self.folder.save_chart(figure.chart, stem, self.formats)
+            if embed:
+                png = next((path.read_bytes() for path in paths if path.suffix == ".png"), None)
+                self.pictures[figure.file] = Picture(png or figure.chart.encode())
+                embedded.append(replace(figure, chart=None))
+        return embedded
 
-    def _show(self, place: str, picture: Picture) -> None:
-        name = str(len(self.pictures))
-        self.pictures[name] = picture
-        self.places[place].append(name)
+    def _task(self, pairs: list[Pair]) -> views.TaskView:
+        """Curves are read into copies of the pairs, so that only one task's are in memory."""
+        copies = [replace(pair) for pair in pairs]
+        pair_views = {
+            pair.label: views.PairView(pair, copy, self._details(copy))
+            for pair, copy in zip(pairs, copies, strict=True)
+        }
+        figures = self._save_charts(self.charts.of_task(copies))
+        return views.TaskView(pairs, pair_views, figures, views.task_table(copies, pair_views))
 
-    def _task(self, pairs: Sequence[Pair]) -> dict[str, views.PairView]:
-        """Curves are read one task at a time, and dropped once they are drawn and judged."""
-        evidence = self.gallery.evidence(pairs)
-        self._hang(self.gallery.of_task(evidence))
-        return {each.pair.label: views.pair_view(each) for each in evidence}
+    def _details(self, pair: Pair) -> list[Figure]:
+        """A single pair's charts. If an earlier report drew them, their files are kept current."""
+        asked = pair in self.in_detail
+        stem = file_stem(self.charts.anchor("pair", pair.task_label, pair.label), "training")
+        if asked or self.folder.formats_of(stem):
+            return self._save_charts(self.charts.of_pair(pair), embed=asked)
+        return []
 
-    def _document(self, name: str, document: dict[str, Any]) -> dict[str, Any]:
-        anchor, title = self.gallery.anchor("document", name), document.get("title", name)
-        for file in document.get("charts", ()):
-            if picture := read_picture(self.folder, file, title):
-                self._show(anchor, picture)
-        return document | {"anchor": anchor, "title": title}
+    def _document(self, name: str, stored: StoredDocument) -> Document:
+        """A card or a study, marked if it is outdated or of another method."""
+        try:
+            document = Document.from_json(stored.value)
+        except ValidationError:
+            return Document(name, [Note("It is damaged. Repeat its command.", "warning")])
+        for block in document.blocks:
+            if isinstance(block, Figure) and (png := read_picture(self.folder.path, block.file)):
+                self.pictures[block.file] = png
+        title, blocks = document.title, list(document.blocks)
+        if stored.method != METHOD:
+            title += f" (method {stored.method})"
+            blocks.insert(0, Note(summary.other_method(stored.method), "warning"))
+        if stored.outdated:
+            title += " (outdated)"
+            blocks.insert(0, Note("Made with an earlier version of your files.", "warning"))
+        return Document(title, blocks, document.conclusion)
 
 
 def _asset(name: str) -> str:
@@ -130,13 +168,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        comparison=comparison,
-        flow=flow,
-        overview=overview,
-        views=views,
-        wording=wording,
-        plural=plural,
-    )
+    environment.globals.update(comparison=comparison, grid=grid, summary=summary, views=views)
+    environment.globals.update(wording=wording, plural=plural, task_facts=task_facts)
     environment.filters["shell"] = shlex.quote
     return environment

@@ -12,7 +12,6 @@ from PIL import Image
 @dataclass(frozen=True)
 class Picture:
     png: bytes
-    description: str
 
     @property
     def size(self) -> tuple[int, int]:
@@ -20,7 +19,7 @@ class Picture:
             return image.size
 
 
-def read_picture(folder: Path, name: str, description: str) -> Picture | None:
+def read_picture(folder: Path, name: str) -> Picture | None:
     """A PNG file that the store names, if it lies in the folder: the store may be a stranger's."""
     path = (folder / name).resolve()
     if not path.is_relative_to(folder.resolve()):
@@ -30,7 +29,7 @@ def read_picture(folder: Path, name: str, description: str) -> Picture | None:
             image.load()
     except OSError:  # left behind or damaged in the copying
         return None
-    return Picture(path.read_bytes(), description)
+    return Picture(path.read_bytes())
 
 
 def addresses(pictures: Mapping[str, Picture], room: int) -> dict[str, str]:

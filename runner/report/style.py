@@ -1,14 +1,13 @@
-"""What all charts share: type, colours and markers, scales, and the way to a file.
+"""What all charts share: fonts, colours and markers, layout and scales.
 
 @styled
 def draw(labels: list[str]) -> Chart:
     chart, [axes] = panels("Title")
-    for label, look in looks(labels).items():
-        axes.plot(x, y, **look.line)
-    legend(chart, looks(labels))
+    styles = line_styles(labels)
+    for style in styles.values():
+        axes.plot(x, y, **style.line)
+    legend(chart, styles)
     return chart
-
-save(draw(labels), folder / "name")
 """
 
 import io
@@ -16,10 +15,9 @@ import logging
 import math
 import textwrap
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import wraps
-from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar
 
 import matplotlib as mpl
@@ -30,7 +28,6 @@ from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from runner.contracts.errors import InputError
 from runner.report import Format
 
 Arguments = ParamSpec("Arguments")
@@ -131,7 +128,7 @@ class Chart(Figure):
 
 
 @dataclass(frozen=True)
-class Look:
+class LineStyle:
     """How one architecture is drawn."""
 
     colour: str
@@ -149,10 +146,10 @@ class Look:
         return self.line | {"linestyle": "none"}
 
 
-def looks(labels: Iterable[str]) -> dict[str, Look]:
-    """A look for each distinct label, in order. No two of the first 88 are alike."""
+def line_styles(labels: Iterable[str]) -> dict[str, LineStyle]:
+    """A style for each distinct label, in order. No two of the first 88 are alike."""
     return {
-        label: Look(
+        label: LineStyle(
             COLOURS[index % len(COLOURS)],
             MARKERS[index % len(MARKERS)],
             DASHES[index // len(COLOURS) % len(DASHES)],
@@ -176,7 +173,7 @@ def panels(
     heading = wrap(title, int(width / 0.1))
     # The note takes the title's line if there is room, and else a line of its own.
     below = bool(note) and 0.1 * len(title) + 0.058 * len(note) > width - 0.3
-    chart.suptitle(heading + "\n" * below, x=0.06 / width, ha="left")
+    chart.suptitle(f"{heading}\n" if below else heading, x=0.06 / width, ha="left")
     drop = 0.1 + 0.18 * (heading.count("\n") + below)
     x, side = (0.06 / width, "left") if below else (1 - 0.06 / width, "right")
     chart.text(x, 1 - drop / height, note, size=7.5, color=MUTED, ha=side, va="top")
@@ -194,14 +191,14 @@ def wrap(text: str, width: int) -> str:
     return "\n".join(lines).replace("\t", "")
 
 
-def legend(chart: Chart, shown: Mapping[str, Look]) -> None:
-    """Name the looks under the panels, in as many columns as fit. The chart grows to hold them."""
+def legend(chart: Chart, shown: Mapping[str, LineStyle]) -> None:
+    """Name the styles under the panels, in as many columns as fit. The chart grows to hold them."""
     if not shown:
         return
     width, height = map(float, chart.get_size_inches())
     fitting = max(1, int(width / (0.65 + 0.07 * min(70, max(map(len, shown))))))
     rows = math.ceil(len(shown) / fitting)
-    handles = [Line2D([], [], **look.line) for look in shown.values()]
+    handles = [Line2D([], [], **style.line) for style in shown.values()]
     columns = math.ceil(len(shown) / rows)
     chart.legend(
         handles,
@@ -253,17 +250,3 @@ def power(value: float) -> str:
     mantissa, exponent = f"{value:.2e}".split("e")
     factor = "" if float(mantissa) == 1 else f"{float(mantissa):g}×"
     return f"{factor}10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
-
-
-def save(chart: Chart, stem: Path, formats: Sequence[Format] = ("png",)) -> list[Path]:
-    """Write `stem`.png and the like."""
-    paths = {format: stem.with_name(f"{stem.name}.{format}") for format in formats}
-    for format, path in paths.items():
-        content = chart.encode(format)
-        try:
-            stem.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)  # in a copied folder it may be a link to some other file
-            path.write_bytes(content)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    return list(paths.values())

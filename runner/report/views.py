@@ -1,32 +1,27 @@
 """What the page says of each task and pair, ready for its template."""
 
-import math
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from statistics import median
 from typing import NamedTuple
 
+from runner.analysis import comparison
+from runner.analysis.pairs import Pair, grouped
+from runner.analysis.scores import progress
+from runner.analysis.verdicts import judge
 from runner.records import Example, Record
-from runner.report import comparison, flow, wording
-from runner.report.charts.overview import shade
-from runner.report.summary import Pair, grouped, progress
-from runner.report.verdicts import Evidence, Verdict, judge
+from runner.report import summary, wording
+from runner.report.charts.grid import shade
+from runner.report.document import Block, Figure, Note, Table, TableCell, Tone
 
 MOST_STEPS = 36
 """Of an example; the rest are left out, the unscored ones first."""
-_NUMBER = re.compile(r"(?:[a-z ]+ |[≥<] ?)?(-?\d+(?:\.\d+)?(?:e-?\d+)?)")
+_TONES: dict[str, Tone] = {"wins": "good", "loses": "bad"}
 
 
-class Entry(NamedTuple):
-    """A table's cell, with the number that it sorts by."""
+class TimeStep(NamedTuple):
+    """A column of an example, or a `gap` that stands for several."""
 
-    text: str
-    order: float | None = None
-
-
-class Step(NamedTuple):
     input: str
     target: str = ""
     answer: str = ""
@@ -34,109 +29,91 @@ class Step(NamedTuple):
     gap: bool = False
 
 
-@dataclass(frozen=True)
 class PairView:
-    pair: Pair
-    verdict: Verdict
-    entries: dict[str, Entry]
-    seed: int | None
-    """The median one, whose examples these are."""
-    examples: list[list[Step]]
+    """All that the page needs from a pair's curves, so that they need not be kept."""
 
-    @property
-    def shade(self) -> tuple[str, str]:
-        return shade(self.pair)
-
-    @property
-    def progress(self) -> float | None:
-        middle = self.pair.median
-        return None if middle is None else progress(self.pair.facts, middle)
+    def __init__(self, pair: Pair, with_curves: Pair, figures: Sequence[Figure]) -> None:
+        self.pair, self.figures = pair, figures
+        verdict = judge(with_curves)
+        self.cause, self.sentence = verdict.cause, wording.verdict(pair, verdict)
+        self.background, self.ink = shade(pair)
+        self.progress = None if pair.median is None else progress(pair.facts, pair.median)
+        self.examples = []
+        if pair.scored:
+            self.median_run = comparison.median_run(pair)
+            curves = with_curves.curves[pair.scored.index(self.median_run)]
+            self.examples = list(map(shorten, curves.examples))
 
 
-def pair_view(evidence: Evidence) -> PairView:
-    pair = evidence.pair
-    if not pair.scored:
-        return PairView(pair, judge(evidence), {"Median": Entry(wording.median(pair))}, None, [])
-    run = comparison.median_run(pair)
-    examples = evidence.curves[pair.scored.index(run)].examples
-    return PairView(pair, judge(evidence), _entries(evidence), run.seed, list(map(steps, examples)))
+@dataclass(frozen=True)
+class TaskView:
+    pairs: list[Pair]
+    views: dict[str, PairView]
+    """By the pair's label."""
+    figures: Sequence[Figure]
+    table: Table
 
 
-def columns(views: Sequence[PairView]) -> list[str]:
-    """The headings under which any pair has something."""
-    fullest = max((view.entries for view in views), key=len)
-    filled = {name for v in views for name, e in v.entries.items() if e.text != wording.NOTHING}
-    return [name for name in fullest if name in filled]
+def task_table(pairs: Sequence[Pair], views: dict[str, PairView]) -> Table:
+    scored = [pair for pair in pairs if pair.scored]
+    details = ("Seconds to solve", "Parameters", "Gradient half-life", "Growth per step")
+    columns = summary.columns(scored, *summary.RESULTS, *details, "Updates clipped")
+    return Table.of(columns | {"Verdict": [TableCell(views[p.label].cause) for p in scored]})
 
 
-def _entries(evidence: Evidence) -> dict[str, Entry]:
-    pair, facts, after = evidence.pair, evidence.pair.facts, evidence.flow()
-    half_life = None if after is None else flow.half_life(after)
-    growth = _median(curves.probes[-1].growth for curves in evidence.curves if curves.probes)
-    clipped = _median(run.outcome.clipped_share for run in pair.scored if run.settings.clip)
-    return {
-        "Median": Entry(wording.median(pair), pair.median),
-        "Range": Entry(wording.span(facts, pair.range), min(pair.scores)),
-        "95% interval": Entry(
-            wording.span(facts, pair.interval), pair.interval and pair.interval[0]
-        ),
-        "Solved": Entry(wording.solved(pair), pair.solved and pair.solved / len(pair.scored)),
-        "Updates to solve": _entry(pair.updates_to_solve, ",.0f"),
-        "Seconds to solve": _entry(pair.seconds_to_solve, ",.2f"),
-        "Rate": _entry(pair.lr, "g"),
-        "Parameters": _entry(pair.parameters, ","),
-        "Gradient half-life": _entry(half_life, ",.1f"),
-        "Growth per step": _entry(growth, ".2f"),
-        "Updates clipped": _entry(clipped, ".0%"),
-    }
+def head_to_head(pairs: Sequence[Pair]) -> list[Block]:
+    """Each pair against each other one, on updates to solve and on score."""
+    measures = {"score": "scores better than"}
+    if any(pair.timed for pair in pairs):
+        measures = {"updates": "solves it in fewer updates than", **measures}
+    blocks: list[Block] = []
+    for measure, words in measures.items():
+        rows = [[TableCell(a.label), *(_contest(a, b, measure) for b in pairs)] for a in pairs]
+        blocks.append(Note(f"The probability that a seed of the row {words} one of the column:"))
+        blocks.append(Table(["", *(pair.label for pair in pairs)], rows))
+    return blocks
 
 
-def _entry(value: float | None, form: str) -> Entry:
-    if value is None:
-        return Entry(wording.NOTHING)
-    return Entry("no decay", 1e300) if value == math.inf else Entry(format(value, form), value)
+def _contest(first: Pair, second: Pair, measure: str) -> TableCell:
+    if first is second:
+        return TableCell("")
+    found = comparison.compare(first, second, measure)
+    if found.probability is None:
+        return TableCell(found.result, tone="quiet")
+    text = f"{found.probability:.2f} {found.result}"
+    return TableCell(text, found.probability, _TONES.get(found.result, "quiet"))
 
 
-def document_entry(value: object) -> Entry:
-    """A cell of a study or a card. It sorts by the number that it has, as in "at least 400"."""
-    text = (
-        wording.number(value) if isinstance(value, float) else "" if value is None else str(value)
-    )
-    found = _NUMBER.match(text.replace(",", ""))
-    return Entry(text, float(found[1]) if found else None)
+def architectures(pairs: Sequence[Pair]) -> Table:
+    """How each column of the grid was built and trained."""
+    rows = []
+    for label, row in grouped(pairs, lambda pair: pair.label).items():
+        runs = [run for pair in row for run in pair.runs]
+        facts = [
+            (run.architecture, run.outcome.initialisation, _training(run), run.outcome.engine)
+            for run in runs
+        ]
+        distinct = (dict.fromkeys(filter(None, column)) for column in zip(*facts, strict=True))
+        rows.append([label, *map("; ".join, distinct)])
+    return Table.of_text(rows, ["Name", "Spec", "Initialisation", "Training", "Engine"])
 
 
-def _median(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return median(known) if known else None
+def _training(run: Record) -> str:
+    """A run's settings, apart from its rate, seed and budget."""
+    settings = run.settings.shared().items()
+    return ", ".join(f"{k}={v}".lower() for k, v in settings if v is not None and k != "steps")
 
 
-def steps(example: Example) -> list[Step]:
+def shorten(example: Example) -> list[TimeStep]:
     """An example short enough to read: its start, its first answer and mistake, and its end."""
-    every = [Step(*step) for step in zip(*vars(example).values(), strict=True)]
+    every = [TimeStep(*step) for step in zip(*vars(example).values(), strict=True)]
     due = [index for index, step in enumerate(every) if step.target]
     mistakes = [index for index in due if every[index].wrong]
     anchors = [0, len(every) - 1, *due[:1], *mistakes[:1]]
     nearest = sorted(range(len(every)), key=lambda index: min(abs(index - a) for a in anchors))
     kept = set(nearest[:MOST_STEPS])
     shown = []
-    for keep, run in groupby(range(len(every)), kept.__contains__):
-        part = [every[index] for index in run]
-        shown += part if keep or len(part) < 3 else [Step(f"{len(part)} more", gap=True)]
+    for keep, indices in groupby(range(len(every)), kept.__contains__):
+        part = [every[index] for index in indices]
+        shown += part if keep or len(part) < 3 else [TimeStep(f"{len(part)} more", gap=True)]
     return shown
-
-
-def runs_by_label(pairs: Sequence[Pair]) -> dict[str, list[Record]]:
-    rows = grouped(pairs, lambda pair: pair.label)
-    return {label: [run for pair in row for run in pair.runs] for label, row in rows.items()}
-
-
-def contests(pairs: Sequence[Pair]) -> dict[str, list[list[comparison.Comparison | None]]]:
-    """Each scored pair against each other one, by what they are compared on."""
-    merits = {"scores better than": comparison.by_score}
-    if any(pair.timed for pair in pairs):
-        merits["solves it in fewer updates than"] = comparison.by_updates
-    return {
-        title: [[None if a is b else comparison.compare(a, b, merit) for b in pairs] for a in pairs]
-        for title, merit in merits.items()
-    }

@@ -1,24 +1,19 @@
-"""Numbers and findings in words, alike in the terminal, the tables and the page."""
+"""Numbers and findings in words, alike in the terminal, the exported tables and the page."""
 
 import math
 from collections.abc import Sequence
 
-from runner.records import Record, TaskFacts
-from runner.report.summary import Pair, score, validation_merit
+from runner.analysis import comparison, flow
+from runner.analysis.comparison import FEWEST_SEEDS, beats_predictor
+from runner.analysis.measures import MEASURES, Measure
+from runner.analysis.pairs import Pair
+from runner.analysis.verdicts import Verdict
+from runner.records import TaskFacts
+from runner.report.document import NOTHING
+from runner.words import listed, plural
 
-NOTHING = "–"
-METRICS = {"accuracy": "accuracy (%)", "mse": "MSE", "loss": "loss", "perplexity": "perplexity"}
 NOT_HELD_OUT = "Not held out: the task has so few inputs that the test inputs occur in training."
 SKIPS_THE_DELAY = "No fair test of memory span: its backward cell reads the first steps last."
-
-
-def figure(facts: TaskFacts, value: float | None) -> str:
-    """A score, with accuracy in percent."""
-    if value is None:
-        return NOTHING
-    if facts.metric == "accuracy":
-        return "100" if percent(value) == 100 else f"{percent(value):.1f}"
-    return number(value)
 
 
 def percent(share: float) -> float:
@@ -26,108 +21,144 @@ def percent(share: float) -> float:
     return math.floor(share * 1000 + 1e-4) / 10
 
 
-def with_unit(facts: TaskFacts, value: float | None) -> str:
-    return figure(facts, value) + "%" * (facts.metric == "accuracy" and value is not None)
-
-
-def with_metric(facts: TaskFacts, value: float) -> str:
-    """A score that names its metric, unless a percent sign does."""
-    name = "" if facts.metric == "accuracy" else f"{METRICS[facts.metric]} "
-    return name + with_unit(facts, value)
-
-
 def number(value: float) -> str:
-    """Four significant digits from 1 up, and three below."""
+    """Four significant digits from 0.1 up, and three below."""
     size = abs(value)
+    if size == 0:
+        return "0"
     if 1000 <= size < 1e7:
         return f"{value:,.0f}"
     if 1e-3 <= size < 1000:
         return f"{value:#.{4 if size >= 0.1 else 3}g}".rstrip(".")
-    return (
-        f"{value:.{3 if size > 1 else 2}e}".replace("e-0", "e-").replace("e+0", "e")
-        if size
-        else "0"
-    )
+    return f"{value:.{3 if size > 1 else 2}e}".replace("e-0", "e-").replace("e+0", "e")
 
 
-def count(value: float | None) -> str:
-    return NOTHING if value is None else f"{value:,.0f}"
+def measured(measure: Measure, value: float | None, *, unit: bool = True) -> str:
+    """A measure's value. A share is in percent, with the sign unless `unit` is false."""
+    if value is None or not math.isfinite(value):
+        return measure.infinity if value == math.inf else NOTHING
+    if measure.share:
+        digits = "100" if percent(value) == 100 else f"{percent(value):.1f}"
+        return f"{digits}%" if unit else digits
+    return f"{value:,.0f}" if measure.count else number(value)
 
 
-def span(facts: TaskFacts, ends: tuple[float, float] | None) -> str:
-    return NOTHING if ends is None else "–".join(figure(facts, end) for end in ends)
+def score(facts: TaskFacts, value: float | None, *, unit: bool = True) -> str:
+    """A value of the task's main metric."""
+    return measured(MEASURES[facts.metric], value, unit=unit)
 
 
-def median(pair: Pair, *, unit: bool = False) -> str:
+def metric(facts: TaskFacts) -> str:
+    return MEASURES[facts.metric].label.removeprefix("test ")
+
+
+def median(pair: Pair, *, unit: bool = True) -> str:
     """A pair's score, or why it has none."""
     if pair.median is None:
         return "failed" if pair.status == "failed" else "n/a"
-    return (with_unit if unit else figure)(pair.facts, pair.median)
-
-
-def tally(pair: Pair) -> str:
-    """What stands under the median in the grid."""
-    if pair.solved is not None or not pair.scored:
-        return solved(pair) if pair.scored else ""
-    return "beats baseline" if beats(pair, pair.facts.baseline) else "no better"
+    return score(pair.facts, pair.median, unit=unit)
 
 
 def solved(pair: Pair) -> str:
     return NOTHING if pair.solved is None else f"{pair.solved} of {len(pair.scored)}"
 
 
-def recipe(run: Record) -> str:
-    """How a run trained, but for its rate and budget."""
-    parts = [
-        run.settings.optimizer,
-        f"clip {run.settings.clip:g}" if run.settings.clip else "no clipping",
-        f"batch {run.settings.batch}",
-    ]
-    parts += [
-        run.settings.truncate or "",
-        f"{run.settings.examples:,} fixed examples" if run.settings.examples else "",
-    ]
-    return ", ".join(filter(None, [*parts, "no early stop" * (not run.settings.early_stop)]))
+def under_median(pair: Pair) -> str:
+    """What the grid says under a pair's median."""
+    if not pair.scored:
+        return ""
+    if pair.solved is not None:
+        return solved(pair)
+    return "beats baseline" if beats_predictor(pair, pair.facts.baseline) else "no better"
 
 
-def yardsticks(facts: TaskFacts) -> str:
-    """The metric and all that it stands beside."""
-    parts = [
-        f"test {METRICS[facts.metric].removesuffix(' (%)')}",
-        f"baseline {with_unit(facts, facts.baseline)}",
-        *(f"{name}: {with_unit(facts, value)}" for name, value in facts.references.items()),
-        *[f"solved at {with_unit(facts, facts.threshold)}"] * (facts.threshold is not None),
-    ]
+def under_task(facts: TaskFacts) -> str:
+    """What the grid says under a task's name."""
+    name = "" if facts.metric == "accuracy" else f"{metric(facts)} "
+    caveat = "" if facts.held_out else ", not held out"
+    return f"baseline {name}{score(facts, facts.baseline)}{caveat}"
+
+
+def baseline_line(facts: TaskFacts) -> str:
+    """The metric, the scores of the simple predictors, and the score that counts as solved."""
+    parts = [f"test {metric(facts)}", f"baseline {score(facts, facts.baseline)}"]
+    parts += [f"{name}: {score(facts, value)}" for name, value in facts.references.items()]
+    if facts.threshold is not None:
+        parts.append(f"solved at {score(facts, facts.threshold)}")
     return "; ".join(parts)
 
 
-def mishaps(pair: Pair) -> list[str]:
+def seed_failures(pair: Pair) -> list[str]:
     """What became of the seeds that did not run to their end."""
     if pair.status == "not_applicable":
-        return [f"not applicable: {pair.reason}"]
+        return [f"not applicable: {pair.reason()}"]
     lines = []
     if diverged := pair.count("diverged"):
         lines.append(f"{diverged} of {len(pair.runs)} seeds diverged, scored as the baseline")
-    if failed := [run for run in pair.runs if run.outcome.status == "failed"]:
-        why = gist(failed[0].outcome.reason)
-        lines.append(f"{len(failed)} of {len(pair.runs)} seeds failed: {why}")
+    if failed := pair.count("failed"):
+        why = first_line(pair.reason("failed"))
+        lines.append(f"{failed} of {len(pair.runs)} seeds failed: {why}")
     return lines
 
 
-def gist(reason: str | None) -> str:
-    """A reason's first line, without the frames that may follow it."""
+def first_line(reason: str | None) -> str:
+    """A reason without the traceback that may follow it."""
     return ((reason or "").strip() or "no reason given").splitlines()[0].removesuffix(".")
 
 
-def caveats(pairs: Sequence[Pair]) -> list[str]:
-    """What a reader of one task's scores must know."""
-    facts = task_facts(pairs)
-    backwards = [f"{pair.label}: {SKIPS_THE_DELAY}" for pair in pairs if pair.skips_the_delay]
-    return [*facts.notes, *[NOT_HELD_OUT] * (not facts.held_out), *backwards]
+def left_out(outdated_runs: int) -> str:
+    return (
+        f"Left out: {plural(outdated_runs, 'outdated run')}, made with an earlier version of your "
+        "files. To see them, add --outdated to `export` or `report`, or outdated=True to `load`."
+    )
 
 
-def task_facts(pairs: Sequence[Pair]) -> TaskFacts:
-    return next((pair for pair in pairs if pair.scored), pairs[0]).facts
+def verdict(pair: Pair, found: Verdict) -> str:
+    """A verdict as one sentence."""
+    if not pair.scored:
+        return f"{found.cause.capitalize()}: {first_line(pair.reason())}."
+    if found.cause == "solved":
+        when = f" after {pair.to_solve():,.0f} updates," if pair.timed else ""
+        return f"Solved{when} in {solved(pair)} seeds."
+    if found.cause == "beats baseline":
+        more = ", and still improving" if found.fall else ""
+        return f"Beats the baseline {_margin(pair, pair.facts.baseline)}{more}."
+    if pair.solved is None:
+        return f"{_failure(pair, found)}; it does not beat the baseline."
+    aside = f"; solved in {solved(pair)} seeds" if pair.solved else ""
+    return f"{_failure(pair, found)}{aside}."
+
+
+def _failure(pair: Pair, found: Verdict) -> str:
+    facts, needed = pair.facts, pair.facts.horizon
+    match found:
+        case Verdict("diverged"):
+            why = first_line(pair.reason("diverged"))
+            return f"Diverged in {pair.count('diverged')} of {len(pair.scored)} seeds: {why}"
+        case Verdict("does not generalise"):
+            longer = any(run.outcome.accuracy_by_length for run in pair.scored)
+            what = "the training lengths but not longer ones" if longer else "training but not test"
+            return f"Fits {what}: {score(facts, found.train_score)} against {median(pair)}"
+        case Verdict("gradient cut", truncation=str(truncation)):
+            return (
+                f"Gradient cut by design: {truncation} stops it short of the {needed} steps needed"
+            )
+        case Verdict("gradient cut", lag=lag):
+            return (
+                f"Gradient cut by design: it is exactly zero from lag {lag} of the {needed} needed"
+            )
+        case Verdict("gradient gone", lag=lag):
+            return (
+                f"Gradient gone by lag {lag} of the {needed} needed: below {flow.GONE:.1%} of lag 0"
+            )
+        case Verdict("still improving", fall=float(fall)):
+            loss = (
+                "validation loss above the best possible" if facts.best_loss else "validation loss"
+            )
+            updates = max(run.outcome.steps for run in pair.scored)
+            when = f"in the last quarter of {updates:,} updates"
+            return f"Still improving: {loss} fell by {min(fall, 1):.0%} {when}"
+    return f"No clear cause: it ends at {median(pair)} (baseline {score(facts, facts.baseline)})"
 
 
 def simple_predictors(facts: TaskFacts) -> dict[str, float]:
@@ -137,41 +168,69 @@ def simple_predictors(facts: TaskFacts) -> dict[str, float]:
 def against_simple_predictors(pairs: Sequence[Pair]) -> str | None:
     """On real data: whether the model that validation chose is worth having."""
     scored = [pair for pair in pairs if pair.scored]
-    if not scored or (facts := scored[0].facts).threshold is not None:
+    if not scored or scored[0].facts.threshold is not None:
         return None
-    chosen = max(scored, key=lambda pair: validation_merit(pair.scored))
-    sentences = [
-        f"Validation chooses {chosen.label}, which scores {with_unit(facts, chosen.median)}."
-    ]
-    for name, value in simple_predictors(facts).items():
-        rival = f"{name} ({with_unit(facts, value)})"
-        if beats(chosen, value):
-            sentences.append(f"It beats {rival} {margin(chosen, value)}.")
-        elif any(beats(pair, value) for pair in scored):
+    chosen = comparison.rank_by_validation(scored)[0]
+    sentences = [f"Validation chooses {chosen.label}, which scores {median(chosen)}."]
+    for name, value in simple_predictors(chosen.facts).items():
+        rival = f"{name} ({score(chosen.facts, value)})"
+        if beats_predictor(chosen, value):
+            sentences.append(f"It beats {rival} {_margin(chosen, value)}.")
+        elif any(beats_predictor(pair, value) for pair in scored):
             sentences.append(f"It does not beat {rival}.")
         else:
             sentences.append(f"No model beats {rival}.")
     return " ".join(sentences)
 
 
-def beats(pair: Pair, value: float) -> bool:
-    return pair.median is not None and pair.facts.sign * (pair.median - value) > 0
-
-
-def margin(pair: Pair, value: float) -> str:
-    """By how much, and how reliably, a pair beats `value`."""
-    sign = pair.facts.sign
-    wins = sum(sign * (score(run, run.outcome.test) - value) > 0 for run in pair.scored)
+def _margin(pair: Pair, value: float) -> str:
+    """By how much, and in how many seeds, a pair beats `value`."""
+    wins = sum(pair.facts.sign * (each - value) > 0 for each in pair.scores)
     gap = abs((pair.median or 0.0) - value)
     size = f"{gap * 100:.1f} points" if pair.facts.metric == "accuracy" else f"{gap / value:.1%}"
     return f"by {size}, in {wins} of {len(pair.scored)} seeds"
 
 
-def initialisations(pairs: Sequence[Pair]) -> dict[str, list[str]]:
-    """Each way that weights were set, with the rows that had it."""
-    rows: dict[str, dict[str, None]] = {}
-    for pair in pairs:
-        for run in pair.scored:
-            if run.outcome.initialisation:
-                rows.setdefault(run.outcome.initialisation, {})[pair.label] = None
-    return {scheme: list(labels) for scheme, labels in rows.items()}
+def standings(pairs: Sequence[Pair]) -> str:
+    """How one task went, in a sentence or two."""
+    scored = [pair for pair in pairs if pair.scored]
+    if not scored:
+        return "No run has a score."
+    solvers = [pair for pair in scored if pair.mostly_solved]
+    if not solvers:
+        lucky = " in most seeds" if any(pair.solved for pair in scored) else ""
+        opening = against_simple_predictors(scored) or f"None solves it{lucky}."
+        return opening + _ranking(scored, "score", "Best score")
+    who = f"all {len(scored)}" if len(solvers) == len(scored) > 1 else _names(solvers)
+    ranking = _ranking(solvers, "updates", "Fewest updates") if solvers[0].timed else ""
+    return f"Solved by {who}.{ranking}"
+
+
+def _ranking(pairs: Sequence[Pair], measure: str, title: str) -> str:
+    """Who is first, from the same comparisons as the head-to-head tables."""
+    if len(pairs) < 2:
+        return ""
+    rivals = comparison.top_by_validation([p for p in pairs if len(p.scored) >= FEWEST_SEEDS])
+    if len(rivals) < 2:
+        return f" Too few seeds to rank them: that takes {FEWEST_SEEDS} each."
+    match first := comparison.unbeaten(rivals, measure):
+        case []:
+            who = "no clear order"
+        case [leader]:
+            others = [pair for pair in rivals if pair is not leader]
+            tied = [p for p in others if comparison.compare(leader, p, measure).result == "tie"]
+            who = (
+                f"{leader.label}, in a statistical tie with {_names(tied)}"
+                if tied
+                else leader.label
+            )
+        case _:
+            names = f"all {len(first)}" if len(first) == len(pairs) > 2 else _names(first)
+            who = f"a statistical tie between {names}"
+    unranked = [pair for pair in pairs if len(pair.scored) < FEWEST_SEEDS]
+    return f" {title}: {who}." + (f" Too few seeds to rank {_names(unranked)}." if unranked else "")
+
+
+def _names(pairs: Sequence[Pair]) -> str:
+    labels = [pair.label for pair in pairs]
+    return listed([*labels[:10], f"{len(labels) - 10} more"] if len(labels) > 12 else labels)

@@ -6,6 +6,7 @@ transaction, so an upgrade that is killed leaves the store as it was.
 """
 
 import json
+import re
 import sqlite3
 from collections.abc import Callable
 from dataclasses import replace
@@ -66,6 +67,25 @@ def _to_format_2(database: sqlite3.Connection) -> None:
         row = (json.dumps(record["sources"]), json.dumps(record), key)
         database.execute("UPDATE runs SET sources = ?, record = ? WHERE key = ?", row)
     _name_the_runs_of_a_card(database)
+    for name, text in database.execute("SELECT name, value FROM documents").fetchall():
+        value = json.dumps(_as_blocks(name, json.loads(text)))
+        database.execute("UPDATE documents SET value = ? WHERE name = ?", (value, name))
+
+
+def _as_blocks(name: str, old: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept a finding as one table of strings. A card's levels become numbers here."""
+
+    def cell(text: str) -> dict[str, Any]:
+        level = re.fullmatch(r"(?:≥ )?(\d+)[°‡]*", text) if name == "card" else None
+        return {"text": text, "number": level and int(level[1])}
+
+    rows = [list(map(cell, row)) for row in old["rows"]]
+    blocks = [
+        {"kind": "note", "text": old["question"]},
+        {"kind": "table", "headings": old["columns"], "rows": rows},
+        *({"kind": "figure", "file": file, "description": old["title"]} for file in old["charts"]),
+    ]
+    return {"title": old["title"], "blocks": blocks, "conclusion": old["verdict"]}
 
 
 def _name_the_runs_of_a_card(database: sqlite3.Connection) -> None:

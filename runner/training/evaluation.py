@@ -44,6 +44,7 @@ def facts(task: Task) -> TaskFacts:
         window=task.stream_window,
         scored_beyond=task.scored_beyond,
         backward_shortcut=task.backward_shortcut,
+        outputs=int(task.outputs.size),
         for_prediction=task.keeps_weights,
     )
 

@@ -1,12 +1,18 @@
 """Made-up runs, for tests of what is done with runs once they exist."""
 
+import io
 import zlib
 from dataclasses import replace
 
 import numpy as np
+from rich.console import Console
 
+from runner.analysis.pairs import summarise
 from runner.method import METHOD
 from runner.records import Curves, Example, Outcome, Probe, Record, Result, Scores, TaskFacts
+from runner.report.files import OutputFolder
+from runner.report.page import write_report
+from runner.report.render import terminal
 from runner.settings import Settings
 from runner.store import StoredRun, Writer, pack_result
 
@@ -85,6 +91,25 @@ def curves(before=0.9, after=0.9, validation_losses=(1.0,) * 8, lags=21, **field
         activity={"state": np.eye(3), "gate": np.full((3, 3), 0.5)},
     )
     return replace(usual, **fields)
+
+
+def pair_of(runs, *series):
+    """The one pair of these runs, whose seeds have these curves in turn."""
+    series = series or [curves()]
+    seed = {each.key: each.seed for each in runs}
+    [pair] = summarise(runs, lambda key: series[seed[key] % len(series)])
+    return pair
+
+
+def printed(document, width=80):
+    console = Console(file=io.StringIO(), width=width, color_system=None)
+    for part in terminal.render(document, width):
+        console.print(part)
+    return console.file.getvalue()
+
+
+def report(folder, *arguments, **options):
+    return write_report(OutputFolder(folder, print), *arguments, **options)
 
 
 def stored(folder, runs):

@@ -6,9 +6,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from runner.report import write_report
+from runner.report.document import Document, Figure, Note, Table, TableCell
 from runner.store import put_document
-from tests.report.invented import AWKWARD, awkward_runs, stored, sweep
+from tests.report.invented import AWKWARD, awkward_runs, report, stored, sweep
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="no chromium")
@@ -25,10 +25,11 @@ def browser():
 def address(tmp_path_factory):
     folder = stored(tmp_path_factory.mktemp("page"), [*sweep(2, 6), *awkward_runs()])
     words = " ".join(AWKWARD)
-    text = {"title": words, "question": words, "verdict": words, "charts": ["charts/grid.png"]}
-    rows = [["a", 0.5], ["b", 0.25], ["c", None], ["d", 10]]
-    put_document(folder, "study:x", {**text, "columns": ["<script>", "loss"], "rows": rows})
-    return write_report(folder).as_uri()
+    losses = {"a": 0.5, "b": 0.25, "c": None, "d": 10}
+    rows = [[TableCell(name), TableCell(str(loss), loss)] for name, loss in losses.items()]
+    blocks = [Note(words), Table(["<script>", "loss"], rows), Figure("charts/grid.png", words)]
+    put_document(folder, "study:x", Document(words, blocks, words).to_json())
+    return report(folder).as_uri()
 
 
 @pytest.fixture(params=[1280, 375], ids=["desktop", "phone"])

@@ -1,6 +1,7 @@
 import io
 import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
@@ -8,12 +9,11 @@ import pytest
 from matplotlib.font_manager import get_font_names
 from matplotlib.text import Text
 
+from runner.analysis.pairs import summarise
 from runner.records import Curves, Example
 from runner.report import style
-from runner.report.charts import marks, overview, pair, task
-from runner.report.gallery import Gallery
-from runner.report.summary import summarise
-from runner.report.verdicts import Evidence
+from runner.report.charts import pair, plots
+from runner.report.charts.chart_set import ChartSet, ladders
 from runner.store import Store
 from tests.report.invented import (
     ACCURACY,
@@ -22,19 +22,22 @@ from tests.report.invented import (
     awkward_runs,
     curves,
     diverged,
+    pair_of,
     run,
     seeds,
     stored,
     sweep,
 )
 
-LOOKS = style.looks(["rnn"])
+CHARTS = ChartSet(summarise([run()]))
 
 
 def charts(folder, runs, singles=1):
     with Store.open(stored(folder, runs)) as store:
-        pairs = summarise(store.records())
-        return {each.name: each.chart for each in Gallery(store, pairs, pairs[:singles]).all()}
+        pairs = summarise(store.records(), store.curves)
+        chart_set = ChartSet(pairs)
+        figures = [*chart_set.all(), *(chart_set.of_pair(pairs[0]) if singles else ())]
+        return {Path(each.file).stem: each.chart for each in figures}
 
 
 def marked(axes):
@@ -50,8 +53,7 @@ def test_chinese_names_are_drawn_as_themselves_and_not_as_boxes():
 @pytest.mark.parametrize("sound", [True, False])
 def test_on_real_data_a_diverged_rate_is_not_drawn_at_the_test_splits_baseline(sound):
     first = run(5.0, lr=0.1, facts=REAL) if sound else diverged(lr=0.1, facts=REAL)
-    [rates] = summarise([first, diverged(lr=0.2, facts=REAL)])
-    chart = task.learning([Evidence(rates, [curves()])], LOOKS)
+    chart = CHARTS.learning([pair_of([first, diverged(lr=0.2, facts=REAL)])])
     drawn = chart.axes[2].lines[0].get_ydata()
     np.testing.assert_array_equal(drawn, [5.0 if sound else np.nan, np.nan])
     assert chart.encode()
@@ -59,7 +61,9 @@ def test_on_real_data_a_diverged_rate_is_not_drawn_at_the_test_splits_baseline(s
 
 def test_twenty_architectures_all_look_different():
     assert (
-        len({(look.colour, look.marker) for look in style.looks(map(str, range(20))).values()})
+        len(
+            {(look.colour, look.marker) for look in style.line_styles(map(str, range(20))).values()}
+        )
         == 20
     )
 
@@ -71,7 +75,7 @@ def test_an_architecture_keeps_its_look_where_others_are_missing(tmp_path):
         if each[0].facts.level == 10 or each[0].architecture == "cell1"
     ]
     found = charts(tmp_path, runs, singles=0)
-    second = style.looks(["cell0", "cell1"])["cell1"]
+    second = style.line_styles(["cell0", "cell1"])["cell1"]
     for kind in ("seeds", "learning", "gradients"):
         lines = [line for axes in found[f"task0-delay-20-{kind}"].axes for line in marked(axes)]
         assert {(line.get_color(), line.get_marker()) for line in lines} == {
@@ -81,16 +85,22 @@ def test_an_architecture_keeps_its_look_where_others_are_missing(tmp_path):
 
 
 def test_every_seed_is_drawn_beside_the_baseline_and_the_unsolved_apart():
-    score, updates, _ = task.scores(summarise(seeds(1.0, 0.5, 0.25)), LOOKS).axes
+    score, updates, _ = CHARTS.seeds(summarise(seeds(1.0, 0.5, 0.25))).axes
     assert marked(score)[0].get_xdata().tolist() == [100, 50, 25]
     assert {text.get_text(): text.xy[0] for text in score.texts} == {"baseline": 12.5, "solved": 99}
-    solved, unsolved = marked(updates)
-    assert (solved.get_xdata().tolist(), len(unsolved.get_xdata())) == ([150], 2)
+    np.testing.assert_array_equal(marked(updates)[0].get_xdata(), [150, np.nan, np.nan])
+    assert len(updates.child_axes[0].lines[0].get_xdata()) == 2
+
+
+def test_the_bold_line_is_the_median_at_each_point_and_a_stopped_seed_keeps_its_value():
+    ys = [[1.0, 9.0], [5.0, 2.0, 3.0], [2.0, 4.0, 8.0, 8.0]]
+    x, y = plots.median_line([(np.arange(len(y)), np.array(y)) for y in ys])
+    assert (x.tolist(), y.tolist()) == ([0, 1, 2], [2, 4, 8])
 
 
 def test_flow_is_drawn_relative_to_lag_0_and_zero_has_a_place_of_its_own():
-    evidence = Evidence(summarise(seeds(0.5))[0], [curves(before=0.5, after=0.0, lags=101)])
-    before, after, _ = task.gradients([evidence], LOOKS).axes
+    cut = pair_of(seeds(0.5), curves(before=0.5, after=0.0, lags=101))
+    before, after, _ = CHARTS.gradients([cut]).axes
     assert 10 ** marked(before)[0].get_ydata()[100] == pytest.approx(7.9e-31, rel=0.01, abs=0)
     assert after.yaxis.get_major_formatter()(marked(after)[0].get_ydata()[1]) == "0"
 
@@ -98,14 +108,13 @@ def test_flow_is_drawn_relative_to_lag_0_and_zero_has_a_place_of_its_own():
 def test_one_wild_seed_does_not_flatten_the_other_curves():
     facts = replace(ACCURACY, metric="mse", baseline=0.17, threshold=0.0017)
     wild = curves(losses=np.geomspace(1e30, 1, 200), validation_scores=np.geomspace(1e25, 1, 8))
-    evidence = Evidence(summarise(seeds(0.1, 1.0, facts=facts))[0], [curves(), wild])
-    for axes in task.learning([evidence], LOOKS).axes:
+    for axes in CHARTS.learning([pair_of(seeds(0.1, 1.0, facts=facts), curves(), wild)]).axes:
         assert (axes.get_yscale(), axes.get_ylim()[1] < 1000) == ("log", True)
 
 
 def test_bins_keep_the_mean_and_reach_the_last_update():
     values = np.random.default_rng(0).random(1234)
-    ends, means = marks.binned(values)
+    ends, means = plots.binned(values)
     assert ends[-1] == 1234
     assert np.average(means, weights=np.diff(ends, prepend=0)) == pytest.approx(values.mean())
 
@@ -115,8 +124,8 @@ def test_only_tasks_that_differ_in_difficulty_alone_share_a_ladder():
         facts = replace(ACCURACY, difficulty="delay", level=level)
         return run(task=f"recall[delay={level}{rest}]", facts=facts)
 
-    ladders = overview.ladders(summarise([rung(5), rung(9), rung(20, ",symbols=4")]))
-    assert {name: len(pairs) for name, pairs in ladders.items()} == {"recall": 2}
+    found = ladders(summarise([rung(5), rung(9), rung(20, ",symbols=4")]))
+    assert {name: len(pairs) for name, pairs in found.items()} == {"recall": 2}
 
 
 def test_awkward_words_stay_text_even_when_the_user_saves_the_figure(tmp_path):

@@ -1,10 +1,8 @@
-import io
 import json
 
-from rich.console import Console
-
 from runner.report.document import NOTHING, Document, Figure, Heading, Note, Table, TableCell
-from runner.report.render import terminal
+from runner.report.render.markup import as_latex, as_markdown
+from tests.report.invented import printed
 
 SCORES = Table.of(
     {
@@ -17,10 +15,7 @@ SCORES = Table.of(
 
 
 def lines(document, width=80):
-    console = Console(file=io.StringIO(), width=width, color_system=None)
-    for part in terminal.render(document, width):
-        console.print(part)
-    return [line.rstrip() for line in console.file.getvalue().splitlines()]
+    return [line.rstrip() for line in printed(document, width).splitlines()]
 
 
 def test_numbers_stand_to_the_right_and_text_to_the_left():
@@ -56,3 +51,14 @@ def test_a_document_comes_back_from_json_without_its_drawing():
     again = Document.from_json(json.loads(json.dumps(document.to_json())))
     assert (again.blocks[0], again.blocks[2].chart) == (Note("b", "quiet"), None)
     assert again.blocks[1].rows[0][1] == TableCell("9.5", 0.095)
+
+
+def test_every_block_is_rendered_as_markdown_and_as_latex():
+    ragged = Table.of_text([["a", "b"], ["c"]])
+    document = Document("A_1", [SCORES, ragged, Figure("x.png", "")], "≥ 5%")
+    markdown, latex = as_markdown(document), as_latex(document)
+    assert markdown.startswith("## A\\_1\n\n| cell        | test accuracy | remark")
+    assert "| ----------- | ------------: | ---" in markdown
+    assert markdown.endswith("| c   |     |\n\n![](x.png)\n\n≥ 5%\n")
+    assert "{tabular}{lrl}" in latex
+    assert latex.endswith("{x.png}\n\n$\\geq$ 5\\%\n")

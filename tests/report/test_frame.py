@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from runner import InputError
+from runner import InputError, load
 from runner.report.frame import frame
 from runner.sources import Source
 from runner.store import StoredRun, Writer
@@ -17,13 +17,13 @@ def folder(tmp_path_factory):
 
 
 def test_results_are_a_table_of_runs(folder):
-    assert frame(folder).accuracy.tolist() == [1.0, 0.5, 0.5, 0.9]
+    assert load(folder).accuracy.tolist() == [1.0, 0.5, 0.5, 0.9]
     assert frame(folder, GRU).accuracy.tolist() == [0.9]
-    assert "<table" in frame(folder)._repr_html_()
+    assert "<table" in load(folder)._repr_html_()
 
 
 def test_a_selection_of_rows_keeps_its_summary_curves_and_figures(folder):
-    results = frame(folder).query("architecture == 'gru'")
+    results = load(folder).query("architecture == 'gru'")
     assert results.summary()["median"].tolist() == [0.9]
     assert results.curves().loc[3, "checkpoints"] == [0, 200]
     learning = results.figures()["recall-delay-19-learning"]
@@ -34,14 +34,14 @@ def test_a_selection_of_rows_keeps_its_summary_curves_and_figures(folder):
 @pytest.mark.parametrize("method", ["summary", "curves", "figures"])
 def test_a_selection_of_columns_says_which_one_it_lacks(folder, method):
     with pytest.raises(InputError, match="column `key`"):
-        getattr(frame(folder)[["task", "accuracy"]], method)()
+        getattr(load(folder)[["task", "accuracy"]], method)()
 
 
 def test_a_table_keeps_its_summary_after_its_runs_are_outdated(tmp_path):
     with Writer.exclusive(tmp_path) as writer:
         writer.begin(["run"], [Source("<cells:Mine>", "/cells.py", "old")])
         writer.add([StoredRun(replace(GRU[0], sources={"<cells:Mine>": "old"}), 1, 0, {})], {})
-        before = frame(tmp_path)
+        before = load(tmp_path)
         writer.begin(["run"], [Source("<cells:Mine>", "/cells.py", "new")])
-    assert frame(tmp_path).empty
+    assert load(tmp_path).empty
     assert before.summary()["median"].tolist() == [0.9]

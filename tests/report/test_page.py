@@ -11,9 +11,9 @@ from PIL import Image
 from runner import InputError
 from runner.cli import status
 from runner.records import Curves, Example
-from runner.report import views, write_report
+from runner.report import views
 from runner.report.pictures import Picture, addresses, read_picture
-from tests.report.invented import curves, run, stored
+from tests.report.invented import curves, report, run, stored
 
 CELL = """
 import torch
@@ -58,31 +58,31 @@ def test_a_copied_folder_needs_no_plug_in_and_runs_none(tmp_path):
 
 
 def test_charts_come_in_the_formats_asked_for_and_the_page_keeps_its_pictures(folder):
-    page = write_report(folder, ["svg", "pdf"]).read_text("utf-8")
+    page = report(folder, ["svg", "pdf"]).read_text("utf-8")
     starts = {path.suffix: path.read_bytes()[:5] for path in (folder / "charts").iterdir()}
     assert starts == {".svg": b"<?xml", ".pdf": b"%PDF-"}
     assert page.count("data:image/png") == 3
 
 
 def test_an_empty_store_has_a_page_that_says_so(tmp_path):
-    assert "No run has finished" in write_report(stored(tmp_path, [])).read_text("utf-8")
+    assert "No run has finished" in report(stored(tmp_path, [])).read_text("utf-8")
 
 
 def test_a_wrong_name_is_answered_with_the_nearest(folder):
     with pytest.raises(InputError, match=r"No stored task matches recal. Try recall\[delay=19\]"):
-        write_report(folder, tasks=["recal"])
+        report(folder, tasks=["recal"])
 
 
 def test_a_name_like_no_other_is_answered_with_those_stored(tmp_path):
     runs = [(run(architecture=name), Curves()) for name in ("gru", "rnn")]
     with pytest.raises(InputError, match=r"matches tcl\. Try gru, rnn"):
-        write_report(stored(tmp_path, runs), architectures=["tcl"])
+        report(stored(tmp_path, runs), architectures=["tcl"])
 
 
 def test_a_folder_that_cannot_take_charts_is_bad_input(folder):
     (folder / "charts").touch()
     with pytest.raises(InputError, match=r"Cannot write .*grid\.png"):
-        write_report(folder)
+        report(folder)
 
 
 def test_only_pictures_inside_the_folder_are_embedded(folder):
@@ -91,11 +91,11 @@ def test_only_pictures_inside_the_folder_are_embedded(folder):
     (folder / "cut.png").write_bytes(noise(400)[:900])
     os.symlink(folder.parent / "outside.png", folder / "link.png")  # noqa: PTH211
     names = ["inside.png", "../outside.png", "link.png", "cut.png", "gone.png", "runs.sqlite"]
-    assert [name for name in names if read_picture(folder, name, "")] == ["inside.png"]
+    assert [name for name in names if read_picture(folder, name)] == ["inside.png"]
 
 
 def test_pictures_are_shrunk_only_as_far_as_the_room_demands():
-    pictures = {str(size): Picture(noise(size), "") for size in (600, 40, 500)}
+    pictures = {str(size): Picture(noise(size)) for size in (600, 40, 500)}
     whole = sum(map(len, addresses(pictures, 10**9).values()))
     assert addresses(pictures, whole + 200) == addresses(pictures, 10**9)
     assert sum(map(len, addresses(pictures, whole // 12).values())) <= whole // 12
@@ -103,7 +103,7 @@ def test_pictures_are_shrunk_only_as_far_as_the_room_demands():
 
 def test_a_long_example_keeps_its_start_its_end_and_its_first_mistake():
     words = tuple(map(str, range(1000)))
-    shown = views.steps(Example(words, words, words, tuple(step == 500 for step in range(1000))))
+    shown = views.shorten(Example(words, words, words, tuple(step == 500 for step in range(1000))))
     assert {"0", "500", "999"} <= {step.input for step in shown}
     assert len(shown) < 45
     assert sum(int(step.input.split()[0]) if step.gap else 1 for step in shown) == 1000

@@ -1,127 +1,96 @@
-import random
 from dataclasses import replace
 
-import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from runner.report.summary import progress, summarise
+from runner.analysis.pairs import summarise
+from runner.plugins.faults import users_traceback
+from runner.report.summary import summary_by_task
+from tests.report import invented
 from tests.report.invented import ACCURACY, REAL, diverged, run, seeds, unscored
 
 
-def test_validation_chooses_the_rate_and_test_gives_the_score():
-    [pair] = summarise([run(0.7, validation=0.9, lr=0.1), run(0.95, validation=0.8, lr=0.2)])
-    assert (pair.lr, pair.median) == (0.1, 0.7)
+def printed(records):
+    return invented.printed(summary_by_task(summarise(records)))
 
 
-def test_a_lower_error_is_the_better_one():
-    [pair] = summarise([run(2.0, lr=0.1, facts=REAL), run(1.0, lr=0.2, facts=REAL)])
-    assert (pair.lr, pair.solved) == (0.2, None)
+def prose(records):
+    return " ".join(printed(records).split())
 
 
-def test_on_real_data_a_diverged_rate_does_not_win_with_the_test_splits_baseline():
-    sound = run(3.8, validation=5.0, lr=0.1, facts=REAL)
-    [pair] = summarise([sound, diverged(lr=0.2, facts=REAL)])
-    assert pair.lr == 0.1
+def test_a_row_has_every_seed_beside_the_baseline():
+    text = prose(seeds(1.0, 0.5, 0.5))
+    assert "baseline 12.5%" in text
+    assert "rnn 50.0 50.0–100 1 of 3 0.003 100 50.0 50.0" in text
+    assert "rnn: orthogonal" in text
 
 
-def test_a_tie_goes_to_the_lower_loss_whatever_the_rounding():
-    [pair] = summarise(seeds(0.1, 0.2, lr=0.1, loss=0.9) + seeds(0.15, 0.15, lr=0.2, loss=0.8))
-    assert pair.lr == 0.2
+def test_almost_solved_is_not_rounded_up_to_solved():
+    assert "rnn 98.9 98.9–98.9 0 of 1" in prose(seeds(0.98999))
 
 
-def test_one_rate_serves_all_seeds():
-    [pair] = summarise(seeds(1.0, 0.2, lr=0.1) + seeds(0.6, 0.7, lr=0.2))
-    assert pair.scores == (0.6, 0.7)
+def test_nothing_is_cut_off_at_80_columns():
+    name = "selective-ssm[hidden=128,layers=3,bidirectional=true]"
+    facts = replace(ACCURACY, metric="mse", baseline=0.17, threshold=0.0017)
+    scores = [0.000123 * (n + 1) for n in range(12)]
+    text = printed(seeds(*scores, architecture=name, facts=facts, lr=0.0003))
+    assert "…" not in text
+    assert max(map(len, text.splitlines())) <= 80
+    assert {"1.23e-4", "0.00148", "interval"} <= set(text.split())
+    assert name in text
 
 
-def test_a_rate_tried_on_one_lucky_seed_does_not_displace_a_full_set():
-    [pair] = summarise(seeds(0.5, 0.6, 0.7, lr=0.1) + seeds(1.0, lr=0.2))
-    assert pair.lr == 0.1
+def test_of_very_many_seeds_the_rest_are_counted():
+    assert "50.0 and 70 more, which export lists" in prose(seeds(*[0.5] * 120))
 
 
-def test_every_seed_is_shown():
-    [pair] = summarise(seeds(1.0, 0.5, 0.5))
-    assert (pair.scores, pair.median, pair.range, pair.solved) == ((1, 0.5, 0.5), 0.5, (0.5, 1), 1)
+def test_what_became_of_each_seed_is_said():
+    text = prose(
+        [
+            run(facts=replace(ACCURACY, held_out=False, notes=("Read 9 rows.",))),
+            diverged(seed=1),
+            unscored("failed", "KeyError: 3\n  File a.py", seed=2),
+            unscored("not_applicable", "it reads the future", architecture="birnn"),
+        ]
+    )
+    assert "1 of 3 seeds diverged" in text
+    assert "1 of 3 seeds failed: KeyError: 3" in text
+    assert "birnn: not applicable: it reads the future" in text
+    assert "Read 9 rows. Not held out" in text
 
 
-def test_a_diverged_seed_scores_the_baseline_and_stays():
-    lucky = run(1.0, seed=2, outcome={"status": "diverged"})
-    [pair] = summarise([run(1.0), diverged(seed=1), lucky])
-    assert (pair.scores, pair.solved, pair.status) == ((1.0, 0.125, 0.125), 1, "ok")
-
-
-def test_diverged_seeds_count_against_their_rate():
-    risky = [run(1.0, lr=0.2), diverged(seed=1, lr=0.2)]
-    [pair] = summarise(seeds(0.7, 0.7, lr=0.1) + risky)
-    assert pair.lr == 0.1
-
-
-def test_a_failed_seed_has_no_score_and_is_counted():
-    [pair] = summarise([run(0.5), unscored("failed", "boom", seed=1)])
-    assert (pair.scores, pair.count("failed")) == ((0.5,), 1)
-    [pair] = summarise([unscored("not_applicable", "it reads the future")])
-    assert (pair.median, pair.solved, pair.reason) == (None, None, "it reads the future")
+def test_a_failure_is_told_by_its_error_as_a_worker_words_it():
+    with pytest.raises(KeyError) as caught:
+        print({}["gate"])
+    assert "failed: KeyError: 'gate'" in prose([unscored("failed", users_traceback(caught.value))])
 
 
 @pytest.mark.parametrize(
-    "setting",
+    ("chosen", "other", "expected"),
     [
-        {"optimizer": "sgd"},
-        {"clip": 0.0},
-        {"truncate": "carry[window=5]"},
-        {"batch": 8},
-        {"budget": 50},
-        {"examples": 100},
-        {"early_stop": False},
-        {"engine": "torch"},
-        {"device": "cuda"},
-        {"architecture": "rnn[hidden=8]"},
+        (4.0, 5.0, "No model beats the baseline (4.000). No model beats seasonal naive (3.000)."),
+        (3.5, 5.0, "beats the baseline (4.000) by 12.5%, in 1 of 1 seeds. No model beats seasonal"),
+        (5.0, 1.0, "It does not beat the baseline (4.000). It does not beat seasonal naive"),
     ],
 )
-def test_runs_with_different_settings_are_neither_pooled_nor_named_alike(setting):
-    first, second = summarise([run(0.5), run(0.9, **setting)])
-    assert (first.scores, second.scores) == ((0.5,), (0.9,))
-    assert first.label != second.label
+def test_real_data_gets_a_plain_answer_about_the_model_that_validation_chose(
+    chosen, other, expected
+):
+    first = run(chosen, validation=1.0, facts=REAL)
+    text = prose([run(other, validation=2.0, facts=REAL, architecture="gru"), first])
+    assert "Validation chooses rnn" in text
+    assert expected in text
 
 
-def test_an_interval_takes_ten_seeds_and_survives_ties():
-    assert summarise(seeds(*[1.0] * 9))[0].interval is None
-    assert summarise(seeds(*[1.0] * 10))[0].interval == (1.0, 1.0)
+def test_markup_and_control_characters_stay_text():
+    text = printed([run(architecture="'[bold]x:smile:'", task="t[column='[/red]\x1b[2J']")])
+    assert "[bold]x:smile:" in text
+    assert r"[/red]\x1b[2J" in text
+    assert "\x1b" not in text
 
 
-def test_the_interval_agrees_with_the_one_from_order_statistics():
-    scores = np.linspace(0.2, 0.8, 101)  # Binomial(101, 1/2) puts it at ranks 41 and 61
-    [pair] = summarise(seeds(*scores))
-    assert pair.interval == pytest.approx((scores[40], scores[60]), abs=0.007)
-
-
-def test_unsolved_seeds_count_as_slowest():
-    def after(*updates):
-        runs = [
-            run(1.0 if n else 0.5, seed=seed, outcome={"solved_at": n})
-            for seed, n in enumerate(updates)
-        ]
-        return summarise(runs)[0].updates_to_solve
-
-    assert (after(100, 300, None), after(100, None, None)) == (300, None)
-
-
-@settings(derandomize=True, max_examples=40, deadline=None)
-@given(st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1)), min_size=9, max_size=9), st.integers())
-def test_the_choice_depends_on_neither_test_scores_nor_order(scores, shuffle):
-    places = [{"lr": 0.1 * (1 + n // 3), "seed": n % 3} for n in range(9)]
-    runs = [run(t, validation=v, **place) for (t, v), place in zip(scores, places, strict=True)]
-    others = [run(1 - t, validation=v, **at) for (t, v), at in zip(scores, places, strict=True)]
-    random.Random(shuffle).shuffle(others)
-    [pair], [other] = summarise(runs), summarise(others)
-    means = np.array(scores)[:, 1].reshape(3, 3).mean(1)
-    assert pair.lr == other.lr
-    assert means[round(pair.lr * 10) - 1] == pytest.approx(means.max())
-
-
-def test_progress_runs_from_the_baseline_to_solved():
-    assert [progress(ACCURACY, score) for score in (0.125, 0.99)] == [0, 1]
-    assert progress(REAL, 3.0) == 0.25
-    assert progress(replace(ACCURACY, baseline=1.0), 1.0) == 1
+def test_reading_backwards_does_not_pass_for_memory():
+    backwards = {"architecture": "birnn", "outcome": {"reads_back": True}}
+    recall = replace(ACCURACY, backward_shortcut=True)
+    text = prose(seeds(1.0, facts=recall) + seeds(1.0, facts=recall, **backwards))
+    assert (text.count("No fair test"), text.count("birnn: No fair test")) == (1, 1)
+    assert "No fair test" not in prose(seeds(1.0, **backwards))

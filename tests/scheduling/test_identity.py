@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import runner
+from runner.analysis.pairs import summarise
 from runner.cli import status
 from runner.records import Outcome, TaskFacts
-from runner.report.summary import summarise
 from runner.scheduling import runs
 from runner.scheduling.pool import close_idle
 from runner.scheduling.runs import Group, Run

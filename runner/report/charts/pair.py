@@ -9,20 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
+from runner.analysis import flow
+from runner.analysis.comparison import median_run
+from runner.analysis.pairs import Pair
 from runner.contracts.task import Array
 from runner.records import Curves, Example, Probe
-from runner.report import flow
-from runner.report.charts.marks import FlowScale, blank
-from runner.report.charts.task import (
-    Looks,
-    gradient_norms,
-    training_losses,
-    validation_scores,
-)
-from runner.report.comparison import median_run
+from runner.report.charts import plots
+from runner.report.charts.axes import FlowScale, blank
 from runner.report.style import INK, MUTED, WIDTH, Chart, logarithmic, panels, rule, styled, wrap
-from runner.report.summary import Pair
-from runner.report.verdicts import Evidence
 from runner.words import printable
 
 MOST_WEIGHTS = 14
@@ -30,19 +24,18 @@ WRONG = "#c4320a"
 
 
 @styled
-def training(evidence: Evidence, looks: Looks) -> Chart:
-    """Above, every seed over the updates; below, the median seed at each checkpoint."""
-    pair, run = evidence.pair, median_run(evidence.pair)
+def training(pair: Pair, styles: plots.Styles) -> Chart:
+    """Above, every seed over the updates; below, the median seed at each probe."""
+    run = median_run(pair)
     chart, (loss, validation, norms, flows, growth, weights) = panels(
         f"{pair.label} on {pair.task_label}",
         3,
         2,
-        note=f"rate {pair.lr:g}; bold, and below: seed {run.seed}, the median",
+        note=f"rate {pair.lr:g}; above, {plots.key([pair])}; below, seed {run.seed}",
     )
-    training_losses(loss, [evidence], looks)
-    validation_scores(validation, [evidence], looks)
-    gradient_norms(norms, [evidence], looks)
-    probes = evidence.curves[pair.scored.index(run)].probes
+    for axes, name in ((loss, "losses"), (validation, "validation"), (norms, "grad_norms")):
+        plots.series(axes, [pair], styles, name)
+    probes = pair.curves[pair.scored.index(run)].probes
     colours = colormaps["viridis"](np.linspace(0.8, 0, len(probes)))
     _flows(flows, probes, colours, pair.facts.needed)
     _growth(growth, probes, colours)

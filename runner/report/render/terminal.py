@@ -46,7 +46,7 @@ def _table(table: Table, width: int) -> Iterator[RenderableType]:
     name_width, *_ = widths = [_width(table, column) for column in (0, *others)]
     beside = list(others)
     if sum(widths) + _GAP * len(others) > width:
-        beside = [column for column in others if table.is_numeric(column)]
+        beside = [column for column in others if column in table.numeric_columns]
         name_width = min(name_width, width - sum(widths[column] + _GAP for column in beside))
 
     def line(cells: Sequence[TableCell]) -> Iterator[Text]:
@@ -57,7 +57,7 @@ def _table(table: Table, width: int) -> Iterator[RenderableType]:
         text = Text.assemble(text, " " * (name_width - text.cell_len))
         for column in beside:
             cell = _text(cells[column].text, cells[column].tone)
-            cell.align("right" if table.is_numeric(column) else "left", widths[column])
+            cell.align("right" if column in table.numeric_columns else "left", widths[column])
             text = Text.assemble(text, " " * _GAP, cell)
         text.rstrip()
         if text:

@@ -1,0 +1,129 @@
+"""A study from start to end: the sweeps that it needs, and the document of its results."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from runner import specs
+from runner.analysis.pairs import Pair, by_task, summarise, task_facts
+from runner.contracts.errors import InputError
+from runner.experiments import RunSweeps
+from runner.experiments.studies import claims
+from runner.experiments.studies.definition import Study
+from runner.report import summary, wording
+from runner.report.document import Block, Document, Figure, Heading, Note, Table, TableCell, Tone
+from runner.scheduling import Sweep
+from runner.scheduling.variants import variants
+from runner.store import Store
+
+_TONES: Mapping[str, Tone] = {"holds": "good", "fails": "bad", "unclear": "warning"}
+
+
+@dataclass(frozen=True)
+class StudyRequest:
+    """A study, and how the user wants it run."""
+
+    path: Path
+    """The study's file."""
+    out: Path
+    overrides: Mapping[str, Any]
+    """Options of `run`, for every sweep."""
+    file: Path | None = None
+    paper: bool = False
+
+    def sweeps(self, study: Study) -> dict[tuple[str, str], Sweep]:
+        """A sweep for each row on each task, by the labels of the task and of the row."""
+        if self.file and not study.takes_file:
+            raise InputError(f"The study {self.path.stem} reads no file: leave out --file.")
+        if self.paper and not any(cross.paper for cross in study.sweeps):
+            raise InputError(f"The study {self.path.stem} has one budget: leave out --paper.")
+        sweeps = {}
+        for task, row, options in study.cells(paper=self.paper):
+            try:
+                sweeps[task, row] = self._sweep(options)
+            except InputError as error:
+                raise InputError(f"{self.path.name}, row {row!r} on {task!r}: {error}") from None
+        return sweeps
+
+    def _sweep(self, options: dict[str, Any]) -> Sweep:
+        if self.file:
+            spec = specs.parse(options["tasks"])
+            options["tasks"] = str(
+                specs.Spec(spec.name, {**spec.parameters, "file": str(self.file)})
+            )
+        sweep = Sweep(**{**options, **self.overrides, "out": self.out, "folder": self.path.parent})
+        grids = [specs.expand(text) for text in (*sweep.tasks, *sweep.architectures)]
+        if sum(map(len, grids)) > 2 or len(list(variants(sweep))) > 1:
+            raise InputError(
+                "A row needs exactly one architecture, on one task, with one value of each option "
+                "other than lr. Name its architecture, and write a row for each value."
+            )
+        return sweep
+
+    @property
+    def departures(self) -> str:
+        """A sentence on the options that change the results, or nothing."""
+        flags = [f"--{k} {self.overrides[k]}" for k in ("seeds", "steps") if k in self.overrides]
+        flags += ["--paper"] if self.paper else []
+        return f" This run differs: {' '.join(flags)}." if flags else ""
+
+
+def run_study(request: StudyRequest, run_sweeps: RunSweeps, *, draw: bool = True) -> Document:
+    study = Study.read(request.path)
+    sweeps = request.sweeps(study)
+    by_sweep = run_sweeps(list(sweeps.values()))
+    with Store.open(request.out) as store:
+        pairs = [
+            replace(summarise(records, store.curves)[0], task_label=task, label=row)
+            for (task, row), records in zip(sweeps, by_sweep, strict=True)
+        ]
+        setting = (study.setting + request.departures).strip()
+        blocks: list[Block] = [Note(study.question, "strong"), Note(setting)]
+        if draw:
+            from runner.experiments.studies import figure  # matplotlib is slow to import
+
+            name = f"study-{request.path.stem}.png"
+            blocks.append(Figure(name, study.question, figure.draw(study, pairs)))
+        for task, rows in by_task(pairs).items():
+            blocks += [Heading(task), Note(wording.baseline_line(task_facts(rows)))]
+            blocks += [_results(study, rows), *summary.failures(rows)]
+        tested = claims.check_claims(study, pairs)
+    if tested:
+        blocks += [Heading("Claims"), _claims(tested)]
+    return Document(f"Study: {request.path.stem}", blocks, claims.conclusion(tested))
+
+
+def _results(study: Study, pairs: Sequence[Pair]) -> Table:
+    """One task's medians over the seeds, and each seed's value of the first measure."""
+    first, *others = study.measures
+    measure = pairs[0].measure(first)
+
+    def cells(values: Sequence[float | None]) -> list[TableCell]:
+        return [TableCell(wording.measured(measure, value), value) for value in values]
+
+    columns = {"Row": [TableCell(pair.label) for pair in pairs]}
+    columns[f"median {measure.label}"] = cells([pair.median_of(first) for pair in pairs])
+    if study.best_seed:
+        best = max if measure.sign > 0 else min
+        columns["best seed"] = cells([best(pair.values(first), default=None) for pair in pairs])
+    published = study.published.get(pairs[0].task_label, {})
+    columns["paper"] = cells([published.get(pair.label) for pair in pairs])
+    for name in others:
+        columns[pairs[0].measure(name).label] = [summary.median_cell(pair, name) for pair in pairs]
+    columns["rate"] = list(map(summary.COLUMNS["Rate"], pairs))
+    if any(len(set(pair.values(first))) > 1 for pair in pairs):
+        columns["each seed"] = [summary.seeds_cell(pair, first) for pair in pairs]
+    return Table.of(columns)
+
+
+def _claims(tested: Sequence[claims.TestedClaim]) -> Table:
+    rows = [
+        [
+            TableCell(each.claim.says, tone="strong"),
+            TableCell(each.verdict, tone=_TONES.get(each.status, "quiet")),
+            *map(TableCell, (each.test, each.measured, each.claim.reference)),
+        ]
+        for each in tested
+    ]
+    return Table(["claim", "verdict", "test", "measured", "reference"], rows)

@@ -1,0 +1,162 @@
+"""Which charts a folder gets, what they are called, and which plots each is made of."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Literal
+
+from runner.analysis.comparison import top_by_validation
+from runner.analysis.labels import without
+from runner.analysis.pairs import Pair, by_task, grouped
+from runner.report.charts import pair as pair_charts
+from runner.report.charts import plots
+from runner.report.charts.grid import grid
+from runner.report.document import Figure
+from runner.report.style import WIDTH, Chart, legend, line_styles, panels, styled, wrap
+from runner.words import printable
+
+MOST_IN_GRID = 100
+"""With more tasks or architectures than this, the grid is on the page alone."""
+_MEDIANS = "line: the median; small marks: each seed"
+
+
+class ChartSet:
+    """Draws charts one at a time, with one line style for each architecture throughout."""
+
+    def __init__(self, pairs: Sequence[Pair]) -> None:
+        self.pairs, self.styles = pairs, line_styles(pair.label for pair in pairs)
+        self._anchors: dict[tuple[str, ...], str] = {}
+        self._taken: set[str] = set()
+        self._one_method = len({pair.first.method for pair in pairs}) == 1
+
+    def anchor(self, kind: Literal["task", "pair", "family", "document"], *labels: str) -> str:
+        """A name of its own for anything, safe in a path and in an address."""
+        if (kind, *labels) not in self._anchors:
+            plain = labels
+            if self._one_method:  # so that the charts of an old folder keep their names
+                plain = tuple(re.sub(r" \(method \d+\)", "", label) for label in labels)
+            words = (re.sub(r"[^a-z0-9]+", "-", label.lower()).strip("-")[:60] for label in plain)
+            stem = f"{kind}-{'-'.join(filter(None, words))}".rstrip("-")
+            candidates = (f"{stem}_{n}".removesuffix("_1") for n in count(1))
+            self._anchors[kind, *labels] = next(n for n in candidates if n not in self._taken)
+            self._taken.add(self._anchors[kind, *labels])
+        return self._anchors[kind, *labels]
+
+    def all(self, *, detail: bool = False) -> Iterator[Figure]:
+        """`detail` adds the charts of each single pair."""
+        yield from self.grid()
+        yield from self.limits()
+        for pairs in by_task(self.pairs).values():
+            yield from self.of_task(pairs)
+        for pair in self.pairs if detail else ():
+            yield from self.of_pair(pair)
+
+    def grid(self) -> Iterator[Figure]:
+        if self.pairs and max(len(self.styles), len(by_task(self.pairs))) <= MOST_IN_GRID:
+            yield _figure("charts/grid", grid(self.pairs))
+
+    def limits(self) -> Iterator[Figure]:
+        """Scores against difficulty and against length, for the tasks that have several."""
+        for family, pairs in ladders(self.pairs).items():
+            chart = self._difficulty(family, pairs)
+            yield _figure(file_stem(self.anchor("family", family), "difficulty"), chart)
+        for label, pairs in by_task(self.pairs).items():
+            tested = [p for p in pairs if any(run.outcome.accuracy_by_length for run in p.scored)]
+            if tested:
+                chart = self._length(top_by_validation(tested))
+                yield _figure(file_stem(self.anchor("task", label), "length"), chart)
+
+    def of_task(self, pairs: Sequence[Pair]) -> Iterator[Figure]:
+        if pairs := top_by_validation(pairs):
+            anchor = self.anchor("task", pairs[0].task_label)
+            yield _figure(file_stem(anchor, "seeds"), self.seeds(pairs))
+            yield _figure(file_stem(anchor, "learning"), self.learning(pairs))
+            yield _figure(file_stem(anchor, "gradients"), self.gradients(pairs))
+
+    def of_pair(self, pair: Pair) -> Iterator[Figure]:
+        anchor = self.anchor("pair", pair.task_label, pair.label)
+        if pair.scored:
+            yield _figure(file_stem(anchor, "training"), pair_charts.training(pair, self.styles))
+        for run, curves in zip(pair.scored, pair.curves, strict=True):
+            if curves.activity and curves.examples:
+                chart = pair_charts.activity(pair, run.seed, curves)
+                yield _figure(file_stem(anchor, "activity"), chart)
+                break
+
+    @styled
+    def seeds(self, pairs: Sequence[Pair]) -> Chart:
+        """Every seed's test score, and what it took to solve the task."""
+        timed = any(pair.timed for pair in pairs)
+        measures = ["score", "updates", "seconds"] if timed else ["score"]
+        lines = max(len(wrap(pair.label, 30).splitlines()) for pair in pairs)
+        row_height = (0.16 if len(pairs) <= plots.CROWD else 0.1) + 0.12 * lines
+        size = (WIDTH if timed else 6.5, 1.25 + row_height * max(len(pairs), 2))
+        note = "a mark per seed; black: the median"
+        if any(pair.interval for pair in pairs):
+            note += " and its 95% interval"
+        title = f"{pairs[0].task_label}: every seed"
+        chart, all_axes = panels(title, len(measures), size=size, note=note, sharey=True)
+        for axes, measure in zip(all_axes, measures, strict=True):
+            plots.seeds(axes, pairs, self.styles, measure)
+        return chart
+
+    @styled
+    def learning(self, pairs: Sequence[Pair]) -> Chart:
+        """Training loss, validation score, and how much the learning rate matters."""
+        several = any(len({run.lr for run in pair.trials}) > 1 for pair in pairs)
+        title = f"{pairs[0].task_label}: learning"
+        chart, axes = panels(title, 3 if several else 2, note=plots.key(pairs))
+        plots.series(axes[0], pairs, self.styles, "losses")
+        plots.series(axes[1], pairs, self.styles, "validation", named=not several)
+        if several:
+            plots.rates(axes[2], pairs, self.styles)
+        return self._with_legend(chart, pairs)
+
+    @styled
+    def gradients(self, pairs: Sequence[Pair]) -> Chart:
+        """Gradient flow before and after training, and the gradient's norm along the way."""
+        title = f"{pairs[0].task_label}: gradients"
+        chart, (before, after, norms) = panels(title, 3, note=plots.key(pairs))
+        plots.gradient_flow(before, pairs, self.styles, probe=0)
+        plots.gradient_flow(after, pairs, self.styles, probe=-1)
+        plots.series(norms, pairs, self.styles, "grad_norms")
+        return self._with_legend(chart, pairs)
+
+    @styled
+    def _difficulty(self, family: str, pairs: Sequence[Pair]) -> Chart:
+        title = f"{family}: score against {pairs[0].facts.difficulty}"
+        chart, [axes] = panels(title, note=_MEDIANS)
+        plots.levels(axes, pairs, self.styles)
+        return self._with_legend(chart, pairs)
+
+    @styled
+    def _length(self, pairs: Sequence[Pair]) -> Chart:
+        chart, [axes] = panels(f"{pairs[0].task_label}: accuracy by length", note=_MEDIANS)
+        plots.lengths(axes, pairs, self.styles)
+        return self._with_legend(chart, pairs)
+
+    def _with_legend(self, chart: Chart, pairs: Sequence[Pair]) -> Chart:
+        legend(chart, {pair.label: self.styles[pair.label] for pair in pairs})
+        return chart
+
+
+def ladders(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:
+    """The pairs of tasks that differ in their difficulty alone, by a name for the family."""
+
+    def family(pair: Pair) -> str:
+        marks = pair.task_label.removeprefix(printable(pair.task))  # its method and version
+        return printable(without(pair.task, [pair.facts.difficulty])) + marks
+
+    families = grouped((p for p in pairs if p.scored and p.facts.level is not None), family)
+    return {
+        name: group for name, group in families.items() if len({p.facts.level for p in group}) > 1
+    }
+
+
+def file_stem(anchor: str, kind: str) -> str:
+    """Where the chart of this kind goes, for the task or the pair with this anchor."""
+    return f"charts/{anchor.partition('-')[2] or anchor}-{kind}"
+
+
+def _figure(stem: str, chart: Chart) -> Figure:
+    return Figure(f"{stem}.png", chart.get_suptitle().strip(), chart)

@@ -1,0 +1,93 @@
+"""A document as Markdown or LaTeX. In both, what a user wrote stays text."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from runner.report.document import Block, Document, Figure, Heading, Note, Table
+from runner.words import printable
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: "{" + character + "}" for character in "[]*"}  # `\\[` and `\\*` are commands
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "–": "--",
+        "†": r"\dag{}",
+        "≥": r"$\geq$",
+        "≤": r"$\leq$",
+    }
+)
+
+
+def as_markdown(document: Document) -> str:
+    return "\n".join(map(_markdown_block, _blocks(document)))
+
+
+def as_latex(document: Document) -> str:
+    return "\n".join(map(_latex_block, _blocks(document)))
+
+
+def _blocks(document: Document) -> Iterator[Block]:
+    if document.title:
+        yield Heading(document.title)
+    yield from document.blocks
+    if document.conclusion:
+        yield Note(document.conclusion)
+
+
+def _markdown_block(block: Block) -> str:
+    if isinstance(block, Figure):
+        return f"![]({quote(block.file)})\n"
+    if isinstance(block, Heading):
+        return f"## {_markdown(block.text)}\n"
+    if isinstance(block, Note):
+        return f"{_markdown(block.text)}\n"
+    columns = []
+    for index, texts in enumerate(zip(*_lines(block), strict=True)):
+        heading, *cells = map(_markdown, texts)
+        width = max(3, *map(len, [heading, *cells]))
+        align, end = (str.rjust, ":") if index in block.numeric_columns else (str.ljust, "-")
+        columns.append([align(text, width) for text in [heading, end.rjust(width, "-"), *cells]])
+    return "".join(f"| {' | '.join(line)} |\n" for line in zip(*columns, strict=True))
+
+
+def _latex_block(block: Block) -> str:
+    if isinstance(block, Figure):
+        return rf"\includegraphics[width=\linewidth]{{{block.file}}}" + "\n"
+    if isinstance(block, Heading):
+        return rf"\paragraph{{{_latex(block.text)}}}" + "\n"
+    if isinstance(block, Note):
+        return f"{_latex(block.text)}\n"
+    texts = _lines(block)
+    head, *body = [" & ".join(map(_latex, line)) + r" \\" for line in texts]
+    alignment = "".join(
+        "r" if index in block.numeric_columns else "l" for index in range(len(texts[0]))
+    )
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        *[r"\toprule", head, r"\midrule", *body, r"\bottomrule"],
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _lines(table: Table) -> list[list[str]]:
+    """The headings and then each row, padded with empty cells to one length."""
+    lines = [list(table.headings), *([cell.text for cell in row] for row in table.rows)]
+    return [line + [""] * (max(map(len, lines)) - len(line)) for line in lines]
+
+
+def _markdown(text: str) -> str:
+    # Brackets make a link only before a parenthesis, and a spec reads better without backslashes.
+    return re.sub(r"[\\`*_<>|&$~]|(?<=\])\(", r"\\\g<0>", printable(text))
+
+
+def _latex(text: str) -> str:
+    return printable(text).translate(_LATEX)
