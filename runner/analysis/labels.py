@@ -34,7 +34,7 @@ def label_runs(runs: Sequence[Record]) -> list[tuple[str, str]]:
         run.task if run.method == METHOD else f"{run.task} (method {run.method})" for run in runs
     ]
     tasks = _add_versions(tasks, tasks, runs, lambda run: run.task_sources)
-    architectures = _shorten(runs)
+    architectures = _with_display_names(_shorten(runs), runs)
     values = defaultdict(set)
     for task, run in zip(tasks, runs, strict=True):
         for name, value in run.settings.shared().items():
@@ -49,6 +49,18 @@ def label_runs(runs: Sequence[Record]) -> list[tuple[str, str]]:
     rows = list(map(row, tasks, runs))
     rows = _add_versions(rows, list(zip(tasks, rows, strict=True)), runs, lambda run: run.sources)
     return [(printable(task), printable(row)) for task, row in zip(tasks, rows, strict=True)]
+
+
+def _with_display_names(labels: Mapping[str, str], runs: Sequence[Record]) -> dict[str, str]:
+    """Each architecture's display name if it has one, with its label where the name is shared."""
+    names = {run.architecture: run.display_name or labels[run.architecture] for run in runs}
+    meanings = defaultdict(set)
+    for architecture, name in names.items():
+        meanings[name].add(labels[architecture])
+    for architecture, name in names.items():
+        if len(meanings[name]) > 1 and name != labels[architecture]:
+            names[architecture] = f"{name} ({labels[architecture]})"
+    return names
 
 
 def _add_versions(

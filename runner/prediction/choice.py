@@ -40,7 +40,10 @@ def candidates(runs: Sequence[Record], wanted: Wanted, folder: Path) -> list[tup
     if not pairs:
         raise InputError(f"{folder} has no trained run that fits.")
     rivals = _of_one_task(pairs, wanted.task, folder)
-    names = _meant(wanted.architecture, [pair.architecture for pair in rivals])
+    named = [pair for pair in rivals if pair.first.display_name == (wanted.architecture or "")]
+    names = [pair.architecture for pair in named] or _meant(
+        wanted.architecture, [pair.architecture for pair in rivals]
+    )
     allowed = [pair for pair in rivals if pair.architecture in names]
     if not allowed:
         trained = ", ".join(dict.fromkeys(pair.architecture for pair in rivals))

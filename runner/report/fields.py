@@ -76,6 +76,7 @@ def _context(run: Record) -> Row:
         "initialisation": run.outcome.initialisation,
         "method": run.method,
         "outdated": run.outdated,
+        "name": run.display_name,
     }
 
 

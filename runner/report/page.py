@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from runner.analysis import comparison
 from runner.analysis.labels import matches
-from runner.analysis.pairs import Pair, by_task, summarise, task_facts
+from runner.analysis.pairs import Pair, by_task, grouped, summarise, task_facts
 from runner.contracts.errors import InputError
 from runner.method import METHOD
 from runner.records import StoredDocument
@@ -55,6 +55,11 @@ def _asked_for(
     pairs: Sequence[Pair], tasks: Sequence[str], architectures: Sequence[str]
 ) -> Sequence[Pair]:
     found = pairs if tasks or architectures else []
+    named = grouped(pairs, lambda pair: pair.first.display_name)
+    architectures = [
+        *(each for each in architectures if each not in named),
+        *(pair.architecture for each in architectures for pair in named.get(each, [])),
+    ]
     for kind, patterns in (("task", tasks), ("architecture", architectures)):
         stored = list(dict.fromkeys(getattr(pair, kind) for pair in pairs))
         for pattern in patterns:

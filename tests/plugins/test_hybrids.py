@@ -148,3 +148,17 @@ def test_a_display_name_can_change_without_training():
     assert parse("gru[name=Ours]").fits(parse(first.architecture))
     assert records(["gru[name=2024]", "gru"]) == [replace(first, display_name="2024")]
     assert records("gru") == [replace(first, display_name=None)]
+
+
+def test_a_display_name_is_shown_and_chooses_its_runs(capsys):
+    quick = "-t recall[delay=2] --seeds 1 --lr 0.01 --steps 2 --workers 1 --out out --no-report"
+    assert status(["run", "-a", "gru+lstm[hidden=4,name=<Ours>]", "-a", "rnn", *quick.split()]) == 0
+    assert "<Ours>" in capsys.readouterr().out
+    assert status(["export", "out", "--summary", "--format", "latex"]) == 0
+    assert "Ours" in capsys.readouterr().out
+    assert status(["report", "out", "-a", "<Ours>"]) == 0
+    page = Path("out/report.html").read_text("utf-8")
+    assert "&lt;Ours&gt;" in page
+    assert "<Ours>" not in page
+    assert runner.load("out")["name"][0] == "<Ours>"
+    assert runner.load_model("out", architecture="<Ours>").states([[0]]).shape == (1, 1, 12)

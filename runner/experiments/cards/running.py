@@ -73,7 +73,7 @@ def _resolve(
 ) -> dict[str, str]:
     """Each architecture's spec as it was typed, by its name in results."""
     parsed = list(expanded(tuple(architectures)))
-    if any("hidden" in spec.parameters for spec in parsed):
+    if any("hidden" in member.parameters for spec in parsed for member in spec.members):
         raise InputError("A card chooses the width: leave out hidden, and set --params.")
     typed = list(dict.fromkeys(map(str, parsed)))
     task = capability.at(capability.ladder[0])
