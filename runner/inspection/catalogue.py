@@ -29,7 +29,7 @@ def _section(kind: PluginKind) -> Iterator[str]:
     yield f"## {kind.capitalize()}"
     yield ", ".join(f"[{name}](#{name})" for name in plugins.builtin(kind))
     for name in plugins.builtin(kind):
-        cls = find(kind, name, Files()).cls
+        cls = find(kind, name, Files()).make
         yield f"### {name}"
         yield f"```text\n{documentation(cls)}\n```"
         if kind == "tasks":

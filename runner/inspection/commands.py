@@ -14,7 +14,7 @@ from runner.inspection import describing
 from runner.inspection.checking import CheckResult
 from runner.plugins import Plugin, PluginKind
 from runner.plugins.discovery import find
-from runner.plugins.faults import blaming, unknown
+from runner.plugins.faults import as_input_error, unknown
 from runner.report.document import Block, Document, Heading, Note, Table, TableCell
 from runner.sources import Files
 
@@ -26,14 +26,14 @@ def show(text: str, task_spec: str, width: int) -> Iterator[Document]:
     for plugin in _plugins(text):
         task_plugin = plugin if plugin.is_task else plugins.resolve("tasks", specs.parse(task_spec))
         task, batch = _with_examples(task_plugin)
-        with blaming(plugin.spec):
+        with as_input_error(plugin.spec):
             if plugin.is_task:
                 sections = describing.task_sections(task, batch, width)
             else:
                 from runner.inspection.anatomy import architecture_sections  # this needs torch
 
                 sections = architecture_sections(plugin.architecture(), task, str(task_plugin.spec))
-        texts = [describing.documentation(member.cls) for member in (*plugin.earlier, plugin)]
+        texts = [describing.documentation(member.make) for member in (*plugin.earlier, plugin)]
         blocks: list[Block] = [Note("\n\n".join(dict.fromkeys(texts)))]
         for heading, rows in (describing.parameter_sections(plugin) | sections).items():
             if rows:
@@ -78,7 +78,7 @@ def _with_examples(plugin: Plugin) -> tuple[Task, Batch]:
     """A task and a batch of it. A broken task fails here, so no architecture gets the blame."""
     task = plugin.task()
     size = 1 if task.stream_window else EXAMPLES
-    with blaming(plugin.spec):
+    with as_input_error(plugin.spec):
         if plugin.spec.name in plugins.builtin("tasks"):  # sound, so spare the wait for torch
             return task, task.sample(np.random.default_rng(0), size)
         from runner.network.batches import draw
@@ -104,7 +104,7 @@ def _kinds(name: str) -> list[PluginKind]:
     faults = {}
     for kind in every:
         try:
-            if inspect.isfunction(find(kind, name, Files()).cls):
+            if inspect.isfunction(find(kind, name, Files()).make):
                 return ["architectures"]
         except InputError as fault:
             faults[kind] = str(fault)

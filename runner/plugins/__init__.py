@@ -14,7 +14,7 @@ from runner.architecture import Architecture, Options
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.plugins.discovery import find
-from runner.plugins.faults import blaming
+from runner.plugins.faults import as_input_error
 from runner.plugins.hybrids import Member, with_options_on_last
 from runner.plugins.options import parameters_with_options
 from runner.plugins.parameters import Parameter, declared, takes_any_keyword, validated
@@ -53,9 +53,9 @@ def resolve(kind: PluginKind, spec: Spec, files: Files | None = None) -> Plugin:
     if spec.earlier:
         validated(spec, {})  # this refuses a hybrid
     found = find(kind, spec.name, files)
-    with blaming(spec.name):
-        parameters = declared(found.cls)
-    difficulty = getattr(found.cls, "difficulty", None)
+    with as_input_error(spec.name):
+        parameters = declared(found.make)
+    difficulty = getattr(found.make, "difficulty", None)
     return replace(bind(found, spec, parameters, files, always_shown=difficulty), is_task=True)
 
 
@@ -77,13 +77,13 @@ def _resolve_architecture(spec: Spec, files: Files) -> Plugin:
     members, display_name = [], None
     for member in spec.members:
         found = find("architectures", member.name, files)
-        with blaming(member.name):
-            parameters = parameters_with_options(found.cls)
+        with as_input_error(member.name):
+            parameters = parameters_with_options(found.make)
         given = dict(member.parameters)
         if "name" in given and "name" not in parameters:
             name = given.pop("name")
             display_name = name if isinstance(name, str | None) else write(name)
-        if inspect.isfunction(found.cls) and takes_any_keyword(found.cls):
+        if inspect.isfunction(found.make) and takes_any_keyword(found.make):
             parameters |= {name: Parameter(Any) for name in sorted(given.keys() - parameters)}
         members.append(Member(found, Spec(member.name, given), parameters))
     if len(members) > 1:

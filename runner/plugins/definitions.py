@@ -17,7 +17,7 @@ import numpy as np
 from runner import specs
 from runner.contracts.errors import InputError
 from runner.plugins import libraries, pickling
-from runner.plugins.faults import blaming
+from runner.plugins.faults import as_input_error
 from runner.plugins.namespace import is_private
 from runner.plugins.parameters import plain
 from runner.sources import Files, Source, in_snapshot
@@ -58,7 +58,7 @@ class Definitions:
         return sources
 
     def _add(self, name: str, definition: Any) -> None:
-        with blaming(name):
+        with as_input_error(name):
             pickled = pickling.pack(definition)
         if self._pickled.setdefault(name, pickled).digest != pickled.digest:
             raise InputError(

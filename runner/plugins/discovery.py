@@ -10,7 +10,7 @@ from typing import Any
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.plugins.definitions import MAIN, load_definition
-from runner.plugins.faults import blaming, unknown
+from runner.plugins.faults import as_input_error, unknown
 from runner.plugins.loading import load_file, load_module
 from runner.plugins.shipped import PluginKind, builtin, load_builtin
 from runner.sources import Files, Source
@@ -25,8 +25,11 @@ _NEEDED = {
 
 @dataclass(frozen=True)
 class Found:
+    """The class or function that a spec names, with the sources of its code."""
+
     name: str
-    cls: Any
+    """As a resolved spec spells it."""
+    make: Any
     sources: tuple[Source, ...]
 
 
@@ -41,14 +44,14 @@ def find(kind: PluginKind, name: str, files: Files) -> Found:
         nearby = [f"{name}.py"] if Path(f"{name}.py").is_file() else paths
         raise unknown(f"There is no built-in {kind[:-1]}", name, nearby)
     path = paths[builtin_name]
-    with blaming(builtin_name):
+    with as_input_error(builtin_name):
         module, source = load_builtin(path, f"<{kind}/{builtin_name}>", files)
     return Found(builtin_name, _choose(kind, module, path.name, None), (source,))
 
 
 def _in_file(kind: PluginKind, file: str, name: str | None, files: Files) -> Found:
     main = files.named(file)
-    with blaming(main.name):
+    with as_input_error(main.name):
         module, sources = load_file(main, files)
     cls = _choose(kind, module, file, name)
     return Found(f"{main.name}:{name or cls.__name__}", cls, sources)
@@ -57,7 +60,7 @@ def _in_file(kind: PluginKind, file: str, name: str | None, files: Files) -> Fou
 def _in_module(kind: PluginKind, module_name: str, name: str, files: Files) -> Found:
     full_name = f"{module_name}:{name}"
     if module_name == MAIN:
-        with blaming(full_name):
+        with as_input_error(full_name):
             definition, sources = load_definition(name, files)
         if not inspect.isfunction(definition) and not _fits(kind, definition):
             raise InputError(f"{name} is not {_NEEDED[kind]}, or a function that returns one.")
@@ -65,12 +68,13 @@ def _in_module(kind: PluginKind, module_name: str, name: str, files: Files) -> F
     is_known = any(known.startswith((f"{module_name}:", f"<{full_name}>")) for known in files.known)
     if not is_known and Path(f"{module_name}.py").is_file():
         return _in_file(kind, f"{module_name}.py", name, files)
-    with blaming(full_name):
+    with as_input_error(full_name):
         module, sources = load_module(module_name, f"<{full_name}>", files)
         return Found(full_name, _choose(kind, module, module_name, name), sources)
 
 
 def _choose(kind: PluginKind, module: ModuleType, where: str, name: str | None) -> Any:
+    """The class or function of that name. Without a name, the likeliest class of the module."""
     fitting = {key: item for key, item in vars(module).items() if _fits(kind, item)}
     if name:
         if name in fitting:

@@ -1,4 +1,4 @@
-"""Words for what is wrong with a user's names and code."""
+"""Error messages for a wrong name, and for an exception in the user's own code."""
 
 import difflib
 import sysconfig
@@ -23,7 +23,7 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
 
 
 def is_users(filename: str) -> bool:
-    """Whether a frame's file is neither ours nor a library's."""
+    """Whether a file is the user's, and neither recurbench's nor a library's."""
     return not filename.startswith("<") and not any(map(Path(filename).is_relative_to, _LIBRARIES))
 
 
@@ -35,7 +35,7 @@ def users_traceback(error: BaseException) -> str:
 
 
 @contextmanager
-def blaming(plugin: object) -> Iterator[None]:
+def as_input_error(plugin: object) -> Iterator[None]:
     """Turn whatever a plug-in raises into a short InputError that names it and its line."""
     try:
         yield
@@ -50,5 +50,6 @@ def blaming(plugin: object) -> Iterator[None]:
 
 
 def _headline(error: BaseException) -> str:
+    """The error's type and the first line of its message."""
     first_line = public_names(str(error)).strip().splitlines()[:1]
     return ": ".join([type(error).__name__, *first_line])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from runner.architecture import Options
 from runner.contracts.errors import InputError
 from runner.plugins.discovery import Found
-from runner.plugins.faults import blaming
+from runner.plugins.faults import as_input_error
 from runner.plugins.options import option_names
 from runner.plugins.parameters import REQUIRED, Parameter, validated
 from runner.specs import Spec
@@ -27,19 +27,19 @@ def with_options_on_last(members: list[Member], hybrid: Spec) -> list[Member]:
     """The members, with the options of the whole network, and their defaults, on the last one."""
     stated, defaults, result = [], [], []
     for found, spec, parameters in members:
-        options = {name: parameters[name] for name in option_names(found.cls)}
+        options = {name: parameters[name] for name in option_names(found.make)}
         given = {name: value for name, value in spec.parameters.items() if name in options}
         own = {name: value for name, value in spec.parameters.items() if name not in options}
         stated.append(validated(Spec(spec.name, given), options))
         defaults.append(Options(**{name: option.default for name, option in options.items()}))
         result.append(Member(found, Spec(spec.name, own), parameters))
-    with blaming(hybrid):
+    with as_input_error(hybrid):
         shared = _stated_options(stated, defaults)
         shared_defaults = _default_options(shared, defaults)
 
     found, spec, parameters = result[-1]
     for name, default in shared_defaults.items():
-        if name in option_names(found.cls):
+        if name in option_names(found.make):
             parameters[name] = replace(parameters[name], default=default)
         elif name in shared or default != getattr(Options, name):
             raise InputError(

@@ -9,7 +9,7 @@ from runner.architecture import Architecture, LayerKind, Options
 from runner.contracts.errors import InputError
 from runner.contracts.task import Space, Task
 from runner.plugins.discovery import Found
-from runner.plugins.faults import blaming
+from runner.plugins.faults import as_input_error
 from runner.plugins.options import option_names
 from runner.plugins.parameters import Parameter, plain, validated
 from runner.sources import Files, Source
@@ -25,7 +25,7 @@ class Plugin:
 
     spec: Spec
     """Resolved: one spelling per meaning, with the difficulty and what is not at its default."""
-    cls: Any
+    make: Any
     """The class, or a function that returns a task or a module."""
     parameters: Mapping[str, Parameter]
     """All that a spec may set."""
@@ -37,15 +37,15 @@ class Plugin:
     display_name: str | None = None
     """What reports call an architecture, from `name=`. It is no part of `spec`."""
     earlier: tuple["Plugin", ...] = ()
-    """In a hybrid, the members before the last. `cls` and its parameters are the last's."""
+    """In a hybrid, the members before the last. `make` and its parameters are the last's."""
 
     def value(self, name: str) -> Any:
         """A parameter's value, as the spec sets it or by default."""
         return self.arguments.get(name, self.parameters[name].default)
 
     def task(self) -> Task:
-        with blaming(self.spec.name):
-            task: Task = self.cls(**self.arguments)
+        with as_input_error(self.spec.name):
+            task: Task = self.make(**self.arguments)
             if not isinstance(task, Task):
                 raise InputError(f"it must return a runner.Task, and not a {type(task).__name__}.")
             for name in ("inputs", "outputs", "baseline", "horizon"):
@@ -56,10 +56,10 @@ class Plugin:
         return task
 
     def architecture(self) -> Architecture:
-        options = {name: self.value(name) for name in option_names(self.cls)}
+        options = {name: self.value(name) for name in option_names(self.make)}
         arguments = {name: value for name, value in self.arguments.items() if name not in options}
         kinds = [member.architecture().kinds[0] for member in self.earlier]
-        return Architecture((*kinds, LayerKind(self.cls, arguments)), Options(**options))
+        return Architecture((*kinds, LayerKind(self.make, arguments)), Options(**options))
 
 
 def bind(
@@ -87,7 +87,7 @@ def bind(
             sources += used if isinstance(used, tuple) else [used]
         elif value != default or (name == always_shown and value is not None):
             shown[name] = value
-    return Plugin(Spec(found.name, shown), found.cls, parameters, arguments, tuple(sources))
+    return Plugin(Spec(found.name, shown), found.make, parameters, arguments, tuple(sources))
 
 
 def _data_sources(value: Any, files: Files) -> Source | tuple[Source, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 from runner import plugins, specs
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
-from runner.plugins.faults import blaming
+from runner.plugins.faults import as_input_error
 from runner.prediction.locating import RunFiles
 from runner.records import Record
 from runner.store import Store
@@ -77,7 +77,7 @@ def _checked(
     else:
         task = plugins.resolve("tasks", specs.parse(run.task), files).task()
     plugin = plugins.resolve("architectures", specs.parse(run.architecture), files)
-    with blaming(run.architecture):
+    with as_input_error(run.architecture):
         predictor = rebuild(plugin.architecture(), task, weights, run.seed, run.method)
         if isinstance(task, StandIn):
             before, now = weights[STAND_IN]["loss"], task.loss(predictor)

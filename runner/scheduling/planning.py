@@ -15,7 +15,7 @@ from runner.architecture import Architecture
 from runner.contracts.task import Task
 from runner.optimizers import Optimizer
 from runner.plugins import Plugin
-from runner.plugins.faults import blaming
+from runner.plugins.faults import as_input_error
 from runner.records import TaskFacts
 from runner.scheduling import limits, machine
 from runner.scheduling.estimates import Footprint, data_bytes, outline_size, require_memory
@@ -85,7 +85,7 @@ class _Planner:
         """Refuse what is plainly too large, from the specs alone."""
         task = cached_task(plugin)
         length = task.stream_window or task.horizon
-        with blaming(plugin.spec):
+        with as_input_error(plugin.spec):
             limits.require("The length", length, limits.MOST_LENGTH)
         for spec in architectures:
             options = plugins.stated_options(spec)
@@ -102,7 +102,7 @@ class _Planner:
         from runner import network, training
 
         task = cached_task(plugin)
-        with blaming(plugin.spec), time_limit(self.patience):
+        with as_input_error(plugin.spec), time_limit(self.patience):
             batch = task.sample(np.random.default_rng(0), TRIAL_EXAMPLES)
             network.check_batch(task, batch)
             limits.require("The length", len(batch.scored), limits.MOST_LENGTH)
@@ -118,7 +118,7 @@ class _Planner:
         from runner.training.engines import choose
 
         task, pair = tried.task, f"{tried.plugin.spec} × {plugin.spec}"
-        with blaming(pair), time_limit(self.patience):
+        with as_input_error(pair), time_limit(self.patience):
             if any(isinstance(n, int) and n > LARGE for n in plugin.arguments.values()):
                 outline = outline_size(plugin.architecture(), task)
                 require_memory(pair, Footprint(outline, 0, 0, 0))
@@ -193,7 +193,7 @@ class _Planner:
 def _budgeted(settings: Settings, epochs: int | None, tried: _Tried) -> Settings:
     from runner import training
 
-    with blaming(tried.plugin.spec):
+    with as_input_error(tried.plugin.spec):
         steps = training.data_of(tried.task).budget(settings, epochs)
         limits.require("The number of updates", steps, MOST_UPDATES)
     return replace(settings, steps=int(steps))
@@ -206,5 +206,5 @@ def _try_optimizer(settings: Settings) -> None:
 
         from runner.training.updates import TorchRule
 
-        with blaming(optimizer.name):
+        with as_input_error(optimizer.name):
             TorchRule(torch.zeros(1), torch.zeros(1), settings).step()

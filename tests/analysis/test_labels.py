@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from runner.analysis.labels import matches
@@ -40,6 +42,6 @@ def test_a_pattern_gives_some_of_a_specs_parameters(pattern, expected):
 
 def test_display_names_replace_specs_and_never_make_two_rows_alike():
     names = {"gru": "Ours", "rnn": "Theirs", "rnn[layers=2]": "Theirs", "mlp": "lstm", "lstm": None}
-    runs = [run(architecture=spec, display_name=name) for spec, name in names.items()]
+    runs = [replace(run(architecture=spec), display_name=name) for spec, name in names.items()]
     found = [pair.label for pair in summarise(runs)]
     assert found == ["Ours", "Theirs (rnn)", "Theirs (rnn[layers=2])", "lstm (mlp)", "lstm"]

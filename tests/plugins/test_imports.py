@@ -184,7 +184,7 @@ def test_a_helper_is_imported_fingerprinted_and_loaded_from_its_copy(layout, tmp
     known = {name: replace(s, origin=f"/gone{s.origin}") for name, s in known.items()}
     shutil.rmtree("home")
     again = load("home/src/main.py", known)
-    assert again.cls is not plugin.cls
+    assert again.make is not plugin.make
     assert again.task().value == 7
     assert [source.name for source in again.sources] == [source.name for source in plugin.sources]
 
