@@ -7,8 +7,10 @@ study can show it, draw it and make claims about it.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from math import inf
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -16,12 +18,14 @@ from runner.analysis import flow, scores
 from runner.contracts.task import Array
 from runner.records import Curves, Record, TaskFacts
 
+Read: TypeAlias = Callable[[Record, Curves], float | None]
+"""Gives a run's value, or None if it has none."""
+
 
 @dataclass(frozen=True)
 class Measure:
     label: str
-    read: Callable[[Record, Curves], float | None]
-    """Gives None for a run that has no such value."""
+    read: Read
     _: KW_ONLY
     share: bool = False
     """Whether it is a fraction, which is shown in percent."""
@@ -35,7 +39,6 @@ class Measure:
     """What an infinite value is called."""
     needs_curves: bool = False
     """Whether `read` uses its second argument. Such a measure is exported with --curves."""
-    exported: bool = True
     split: Literal["test", "validation"] | None = None
     """Set by `find_measure` where this is the task's main metric, which has a baseline."""
 
@@ -48,7 +51,7 @@ class Measure:
 
 
 def epoch_losses(run: Record, curves: Curves) -> Array:
-    """The mean training loss of each whole epoch."""
+    """The mean training loss of each whole epoch or, without epochs, the loss of each update."""
     losses, size = curves.losses, run.outcome.epoch_steps or 1
     return np.asarray(losses[: len(losses) // size * size].reshape(-1, size).mean(1))
 
@@ -63,6 +66,10 @@ def _furthest(run: Record, _: Curves) -> float | None:
     return by_length[max(by_length)] if by_length else run.outcome.test.accuracy
 
 
+def _updates(run: Record, _: Curves) -> float:
+    return scores.updates_to_solve(run)
+
+
 def _seconds(run: Record, _: Curves) -> float:
     seconds = run.outcome.solved_seconds or run.outcome.train_seconds
     return seconds if seconds and scores.is_solved(run) else inf
@@ -75,101 +82,72 @@ def _perplexity(loss: float | None) -> float | None:
 
 def _perplexity_kept(run: Record, curves: Curves) -> float | None:
     losses = epoch_losses(run, curves)
-    return _perplexity(losses[-1] - losses[0]) if len(losses) else None
+    return _perplexity(float(losses[-1]) - float(losses[0])) if len(losses) else None
 
 
-def _of_flow(label: str, probe: int, read: Callable[[Array, Record], float | None]) -> Measure:
+def _outcome(path: str) -> Read:
+    """Reads a field of the run's `Outcome`, such as "test.loss"."""
+    field = attrgetter(path)
+    return lambda run, _: field(run.outcome)
+
+
+def _of_flow(label: str, probe: int, read: Callable[[Array], float | None]) -> Measure:
     """A measure of the relative gradient flow before (0) or after (-1) training."""
 
-    def read_flow(run: Record, curves: Curves) -> float | None:
+    def read_flow(_: Record, curves: Curves) -> float | None:
         found = flow.of_run(curves, probe)
-        return None if found is None else read(found, run)
+        return None if found is None else read(found)
 
     return Measure(label, read_flow, sign=1, needs_curves=True)
 
 
+def _half_life(run: Record, curves: Curves) -> float | None:
+    found = flow.of_run(curves)
+    return None if found is None else flow.half_life(found[: run.facts.horizon + 1])
+
+
+def _growth(_: Record, curves: Curves) -> float | None:
+    return curves.probes[-1].growth if curves.probes else None
+
+
+_fraction = partial(Measure, share=True, sign=1)
+"""A fraction of which more is better."""
+_error = partial(Measure, if_diverged=inf)
+"""A number of which less is better, and which a diverged run has most of."""
+
 MEASURES: Mapping[str, Measure] = {
-    "parameters": Measure("parameters", lambda run, _: run.outcome.parameters, count=True),
-    "train_seconds": Measure("seconds of training", lambda run, _: run.outcome.train_seconds),
-    "train_loss": Measure("training loss", lambda run, _: run.outcome.train_loss, if_diverged=inf),
-    "loss": Measure("test loss", lambda run, _: run.outcome.test.loss, if_diverged=inf),
-    "accuracy": Measure(
-        "test accuracy", lambda run, _: run.outcome.test.accuracy, share=True, sign=1
+    "parameters": Measure("parameters", _outcome("parameters"), count=True),
+    "train_seconds": Measure("seconds of training", _outcome("train_seconds")),
+    "train_loss": _error("training loss", _outcome("train_loss")),
+    "loss": _error("test loss", _outcome("test.loss")),
+    "accuracy": _fraction("test accuracy", _outcome("test.accuracy")),
+    "exact_match": _fraction("exact match", _outcome("test.exact_match"), if_diverged=0),
+    "perplexity": _error("test perplexity", _outcome("test.perplexity")),
+    "mse": _error("test MSE", _outcome("test.mse")),
+    "grad_norm_max": _error("largest gradient", _outcome("grad_norm_max")),
+    "clipped_share": Measure("updates clipped", _outcome("clipped_share"), share=True),
+    "validation": Measure("validation", lambda run, _: run.outcome.validation.of(run.facts.metric)),
+    "validation_loss": _error("validation loss", _outcome("validation.loss")),
+    "train_accuracy": _fraction("training accuracy", _outcome("train.accuracy")),
+    "train_perplexity": _error(
+        "training perplexity", lambda run, _: _perplexity(run.outcome.train_loss)
     ),
-    "exact_match": Measure(
-        "exact match",
-        lambda run, _: run.outcome.test.exact_match,
-        share=True,
-        sign=1,
-        if_diverged=0,
+    "gap": _error("test minus training loss", _gap),
+    "furthest": _fraction("at the longest length", _furthest),
+    "vocabulary": Measure("vocabulary", lambda run, _: run.facts.outputs, count=True),
+    "updates": Measure("updates to solve", _updates, count=True, infinity="unsolved"),
+    "seconds": Measure("seconds to solve", _seconds, infinity="unsolved"),
+    "diverged": Measure("diverged", lambda run, _: run.outcome.status == "diverged", count=True),
+    "perplexity_kept": _error(
+        "last epoch's perplexity over the first's", _perplexity_kept, share=True, needs_curves=True
     ),
-    "perplexity": Measure(
-        "test perplexity", lambda run, _: run.outcome.test.perplexity, if_diverged=inf
+    "flow": _of_flow("first step's gradient, untrained", 0, lambda values: values[-1]),
+    "trained_flow": _of_flow("first step's gradient, trained", -1, lambda values: values[-1]),
+    "decay": _of_flow("factor per step", 0, flow.factor_per_step),
+    "half_life": Measure(
+        "gradient half-life", _half_life, sign=1, infinity="no decay", needs_curves=True
     ),
-    "mse": Measure("test MSE", lambda run, _: run.outcome.test.mse, if_diverged=inf),
-    "grad_norm_max": Measure(
-        "largest gradient", lambda run, _: run.outcome.grad_norm_max, if_diverged=inf
-    ),
-    "clipped_share": Measure(
-        "updates clipped", lambda run, _: run.outcome.clipped_share, share=True
-    ),
-    "validation": Measure(
-        "validation score", lambda run, _: run.outcome.validation.of(run.facts.metric)
-    ),
-    "validation_loss": Measure(
-        "validation loss", lambda run, _: run.outcome.validation.loss, if_diverged=inf
-    ),
-    "train_accuracy": Measure(
-        "training accuracy", lambda run, _: run.outcome.train.accuracy, share=True, sign=1
-    ),
-    "gap": Measure("test minus training loss", _gap, if_diverged=inf),
-    # The export has these under other names, or they follow at once from its fields.
-    "updates": Measure(
-        "updates to solve",
-        lambda run, _: scores.updates_to_solve(run),
-        count=True,
-        infinity="unsolved",
-        exported=False,
-    ),
-    "seconds": Measure("seconds to solve", _seconds, infinity="unsolved", exported=False),
-    "furthest": Measure("at the longest length", _furthest, share=True, sign=1, exported=False),
-    "diverged": Measure(
-        "diverged", lambda run, _: run.outcome.status == "diverged", count=True, exported=False
-    ),
-    "train_perplexity": Measure(
-        "training perplexity",
-        lambda run, _: _perplexity(run.outcome.train_loss),
-        if_diverged=inf,
-        exported=False,
-    ),
-    "vocabulary": Measure(
-        "vocabulary", lambda run, _: run.facts.outputs, count=True, exported=False
-    ),
-    "perplexity_kept": Measure(
-        "last epoch's perplexity over the first's",
-        _perplexity_kept,
-        share=True,
-        if_diverged=inf,
-        needs_curves=True,
-        exported=False,
-    ),
-    "trained_growth": Measure(
-        "growth per step",
-        lambda _, curves: curves.probes[-1].growth if curves.probes else None,
-        needs_curves=True,
-        exported=False,
-    ),
-    "flow": _of_flow("first step's gradient, untrained", 0, lambda values, _: values[-1]),
-    "trained_flow": _of_flow("first step's gradient, trained", -1, lambda values, _: values[-1]),
-    "decay": _of_flow("factor per step", 0, lambda values, _: flow.factor_per_step(values)),
-    "half_life": replace(
-        _of_flow(
-            "gradient half-life",
-            -1,
-            lambda values, run: flow.half_life(values[: run.facts.horizon + 1]),
-        ),
-        infinity="no decay",
-    ),
+    "trained_growth": Measure("growth per step", _growth, needs_curves=True),
 }
 
 

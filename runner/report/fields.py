@@ -10,6 +10,8 @@ from runner.records import Curves, Record
 
 Row: TypeAlias = dict[str, Any]
 _NO_CURVES = Curves()
+_NOT_EXPORTED = ("updates", "seconds", "diverged", "vocabulary")
+"""Measures that would only repeat `updates_to_solve`, `seconds_to_solve`, `status` and the task."""
 
 
 def run_rows(pairs: Sequence[Pair]) -> list[Row]:
@@ -85,7 +87,7 @@ def _measures(run: Record, curves: Curves | None = None) -> Row:
     return {
         name: measure.read(run, curves or _NO_CURVES)
         for name, measure in MEASURES.items()
-        if measure.exported and measure.needs_curves == (curves is not None)
+        if name not in _NOT_EXPORTED and measure.needs_curves == (curves is not None)
     }
 
 

@@ -18,6 +18,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import wraps
+from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar
 
 import matplotlib as mpl
@@ -33,7 +34,7 @@ from runner.report import Format
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 
-INK, MUTED, FAINT = "#1c2430", "#5f6875", "#e6e9ed"
+INK, MUTED = "#1c2430", "#5f6875"
 WIDTH = 10.0
 """Inches, for a row of panels."""
 
@@ -52,48 +53,10 @@ FONTS = (
 # Some of them have no bold, which matplotlib would report even where it uses none of their glyphs.
 logging.getLogger("matplotlib.font_manager").addFilter(lambda log: "weight" not in str(log.msg))
 
-_SETTINGS: Any = {
-    "text.parse_math": False,  # names are the user's text, dollar signs and all
-    "text.usetex": False,
-    "font.family": sorted(set(FONTS) & set(get_font_names()), key=FONTS.index),
-    "font.size": 9,
-    "text.color": INK,
-    "figure.dpi": 150,
-    "figure.facecolor": "white",
-    "figure.titlesize": 11,
-    "figure.titleweight": "bold",
-    "figure.constrained_layout.h_pad": 0.06,
-    "figure.constrained_layout.w_pad": 0.06,
-    "figure.autolayout": False,
-    "figure.constrained_layout.use": False,
-    "savefig.dpi": "figure",
-    "savefig.bbox": "standard",
-    "axes.facecolor": "white",
-    "axes.edgecolor": MUTED,
-    "axes.labelcolor": INK,
-    "axes.titlesize": 9.5,
-    "axes.titlelocation": "left",
-    "axes.titley": 1.0,  # a fixed place spares measuring every tick to find one
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
-    "axes.formatter.use_mathtext": False,
-    "grid.color": FAINT,
-    "grid.linewidth": 0.6,
-    "lines.linewidth": 1.5,
-    "lines.markersize": 4.5,
-    "legend.frameon": False,
-    "xtick.color": MUTED,
-    "ytick.color": MUTED,
-    "xtick.labelcolor": INK,
-    "ytick.labelcolor": INK,
-    "xtick.labelsize": 8,
-    "ytick.labelsize": 8,
-    "pdf.fonttype": 42,  # journals refuse Type 3
-    "svg.hashsalt": "recurbench",
-}
+_SETTINGS = mpl.rc_params_from_file(
+    Path(__file__).with_name("charts.mplstyle"), use_default_template=False
+)
+_SETTINGS["font.family"] = sorted(set(FONTS) & set(get_font_names()), key=FONTS.index)
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 

@@ -79,7 +79,7 @@ def summary_by_task(pairs: Sequence[Pair]) -> Document:
         if finding := wording.against_simple_predictors(group):
             blocks.append(Note(finding, "strong"))
     if schemes := _initialisations(pairs):
-        blocks.append(Heading("Initialisation (see Terms in report.html)"))
+        blocks.append(Heading("Initialisation (explained under Terms in report.html)"))
         blocks += [Note(f"{', '.join(labels)}: {scheme}") for scheme, labels in schemes.items()]
     return Document(blocks=blocks)
 

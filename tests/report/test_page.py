@@ -1,8 +1,10 @@
 import io
 import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -107,3 +109,10 @@ def test_a_long_example_keeps_its_start_its_end_and_its_first_mistake():
     assert {"0", "500", "999"} <= {step.input for step in shown}
     assert len(shown) < 45
     assert sum(int(step.input.split()[0]) if step.gap else 1 for step in shown) == 1000
+
+
+def test_the_glossary_has_every_term_that_the_page_explains(folder):
+    terms = re.findall("<dt>(.*?)<dd>", report(folder).read_text("utf-8").split('id="terms"')[1])
+    glossary = (Path(__file__).parents[2] / "docs/glossary.md").read_text("utf-8")
+    assert "Chrono" in terms
+    assert [term for term in terms if f"| {term} |" not in glossary] == []

@@ -48,9 +48,11 @@ def value_axis(
     """Label and scale the axis of a measure, and draw `lines` across it. Call it last."""
     marks = {name: float(in_axis_units(measure, value)) for name, value in lines.items()}
     axes.set(**{f"{which}label": f"{measure.label} (%)" if measure.share else measure.label})
-    known = [*getattr(axes.dataLim, f"interval{which}"), *marks.values()]
-    low, high = min(known), max(known)
-    if measure.share and -1 <= low <= high <= 101:
+    low, high = getattr(axes.dataLim, f"interval{which}")
+    if low == 0:  # which a log axis leaves out
+        low = getattr(axes.dataLim, f"minpos{which}")
+    low, high = min([low, *marks.values()]), max([high, *marks.values()])
+    if measure.share and high <= 101:
         axes.set(**{f"{which}lim": (-4, 104), f"{which}ticks": range(0, 101, 25)})
     elif 0 < 10 * low < high < math.inf:
         if measure.split == "validation":  # one wild run must not flatten all the others

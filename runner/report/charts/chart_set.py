@@ -27,14 +27,14 @@ class ChartSet:
         self.pairs, self.styles = pairs, line_styles(pair.label for pair in pairs)
         self._anchors: dict[tuple[str, ...], str] = {}
         self._taken: set[str] = set()
-        self._one_method = len({pair.first.method for pair in pairs}) == 1
+        self._tasks = {*by_task(pairs), *ladders(pairs)}
 
     def anchor(self, kind: Literal["task", "pair", "family", "document"], *labels: str) -> str:
         """A name of its own for anything, safe in a path and in an address."""
         if (kind, *labels) not in self._anchors:
-            plain = labels
-            if self._one_method:  # so that the charts of an old folder keep their names
-                plain = tuple(re.sub(r" \(method \d+\)", "", label) for label in labels)
+            # The charts of an earlier method keep their names until newer runs need them.
+            unmarked = re.sub(r" \(method \d+\)", "", labels[0])
+            plain = labels if unmarked in self._tasks else (unmarked, *labels[1:])
             words = (re.sub(r"[^a-z0-9]+", "-", label.lower()).strip("-")[:60] for label in plain)
             stem = f"{kind}-{'-'.join(filter(None, words))}".rstrip("-")
             candidates = (f"{stem}_{n}".removesuffix("_1") for n in count(1))

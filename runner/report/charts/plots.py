@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from runner.analysis import flow
-from runner.analysis.measures import epoch_losses
+from runner.analysis.measures import Measure, epoch_losses
 from runner.analysis.pairs import Pair, grouped
 from runner.analysis.scores import has_score
 from runner.contracts.task import Array
@@ -29,7 +29,7 @@ from runner.report.charts.axes import (
     reference_lines,
     value_axis,
 )
-from runner.report.style import INK, MUTED, LineStyle, logarithmic, rule, wrap
+from runner.report.style import INK, MUTED, LineStyle, logarithmic, wrap
 
 Styles: TypeAlias = Mapping[str, LineStyle]
 """By the label of a pair."""
@@ -115,8 +115,7 @@ def series(
     lines = reference_lines(measure, facts)
     if name == "grad_norms":
         measure = replace(measure, label="gradient norm")
-        for clip in {pair.first.settings.clip for pair in pairs} - {0}:
-            rule(axes, clip, "clip")
+        lines = {f"clip {clip:g}": clip for pair in pairs if (clip := pair.first.settings.clip)}
     value_axis(axes, measure, lines, named=named)
     if name == "losses" and peaks and max(peaks) > WILD * min(peaks):
         axes.set_ylim(axes.dataLim.minposy / 1.5, WILD * min(peaks))
@@ -159,9 +158,9 @@ def rates(axes: Axes, pairs: Sequence[Pair], styles: Styles, name: str = "valida
     for index, pair in enumerate(pairs):
         shift = 1.5 ** _nudge(index, len(pairs))
         tried = grouped(filter(has_score, pair.trials), lambda run: run.lr)
-        values = {lr: in_axis_units(measure, replace(pair, lr=lr).values(name)) for lr in tried}
-        _medians(axes, {lr * shift: each for lr, each in values.items()}, styles[pair.label])
-        chosen = pair.lr * shift, np.median(values[pair.lr])
+        values = {lr * shift: replace(pair, lr=lr).values(name) for lr in tried}
+        _medians(axes, measure, values, styles[pair.label])
+        chosen = pair.lr * shift, in_axis_units(measure, np.median(pair.values(name)))
         axes.plot(*chosen, markersize=8, markeredgecolor=INK, **styles[pair.label].points)
     axes.set(title="By rate (ringed: chosen)", xlabel="learning rate")
     every = sorted({run.lr for pair in pairs for run in pair.trials})
@@ -180,11 +179,8 @@ def levels(axes: Axes, pairs: Sequence[Pair], styles: Styles, name: str = "score
     places = {level: place for place, level in enumerate(tasks)}
     for index, (label, row) in enumerate(rows.items()):
         shift = 0.06 * len(places) * _nudge(index, len(rows))
-        values = {
-            places[pair.facts.level or 0] + shift: in_axis_units(measure, pair.values(name))
-            for pair in row
-        }
-        _medians(axes, values, styles[label])
+        values = {places[pair.facts.level or 0] + shift: pair.values(name) for pair in row}
+        _medians(axes, measure, values, styles[label])
     axes.set_xticks(range(len(places)), [f"{level:g}" for level in places])
     axes.set_xlabel(pairs[0].facts.difficulty or "")
     lines = reference_lines(measure, pairs[-1].facts)
@@ -207,19 +203,22 @@ def lengths(axes: Axes, pairs: Sequence[Pair], styles: Styles) -> None:
     for index, pair in enumerate(pairs):
         shift = 0.02 * (tested[-1] - tested[0]) * _nudge(index, len(pairs))
         found = [run.outcome.accuracy_by_length for run in pair.scored]
-        values = {n + shift: 100 * np.array([f.get(n, trivial) for f in found]) for n in tested}
-        _medians(axes, values, styles[pair.label])
+        values = {n + shift: [each.get(n, trivial) for each in found] for n in tested}
+        _medians(axes, measure, values, styles[pair.label])
     if len(tested) < 8:
         axes.set_xticks(tested)
     axes.set_xlabel("length")
     return value_axis(axes, measure, reference_lines(measure, facts))
 
 
-def _medians(axes: Axes, values: Mapping[float, Array], style: LineStyle) -> None:
+def _medians(
+    axes: Axes, measure: Measure, values: Mapping[float, list[float]], style: LineStyle
+) -> None:
     """A line through the medians of the seeds at each x, and a small mark for each seed."""
-    axes.plot(list(values), list(map(np.median, values.values())), **style.line)
-    x = np.repeat(list(values), list(map(len, values.values())))
-    axes.plot(x, np.concatenate(list(values.values())), markersize=2.5, alpha=0.5, **style.points)
+    medians = [np.median(seeds) for seeds in values.values()]
+    axes.plot(list(values), in_axis_units(measure, medians), **style.line)
+    x, y = zip(*((x, seed) for x in values for seed in values[x]), strict=True)
+    axes.plot(x, in_axis_units(measure, y), markersize=2.5, alpha=0.5, **style.points)
 
 
 def _nudge(index: int, count: int) -> float:

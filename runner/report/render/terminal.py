@@ -81,8 +81,9 @@ def _table(table: Table, width: int) -> Iterator[RenderableType]:
 
 
 def _width(table: Table, column: int) -> int:
-    """Enough for every cell, and for each word of the heading."""
-    texts = [*table.headings[column].split(), *(row[column].text for row in table.rows)]
+    """Enough for every cell and for each word of the heading. The first heading is not shown."""
+    words = table.headings[column].split() if column else []
+    texts = [*words, *(row[column].text for row in table.rows)]
     return max((cell_len(printable(text)) for text in texts), default=0) or 1
 
 

@@ -7,9 +7,10 @@ import pytest
 
 from runner import plugins
 from runner.analysis.comparison import FEWEST_SEEDS
+from runner.analysis.measures import MEASURES
 from runner.cli import status
 from runner.experiments import studies
-from runner.experiments.studies.definition import Study, find_study
+from runner.experiments.studies.definition import PANELS, Study, find_study
 from runner.experiments.studies.running import StudyRequest
 from runner.network import build
 from runner.store import Store
@@ -175,3 +176,10 @@ def test_a_bad_file_gets_its_cause_before_any_training(tmp_path, capsys, right, 
     assert status(["study", str(tmp_path / "mine.toml"), f"--out={tmp_path / 'out'}"]) == 2
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_the_manuals_example_is_a_study_and_the_manual_names_every_measure_and_panel(tmp_path):
+    page = (Path(__file__).parents[3] / "docs/studies.md").read_text("utf-8")
+    (tmp_path / "mine.toml").write_text(page.split("```toml")[1].partition("```")[0])
+    assert status(["study", str(tmp_path / "mine.toml"), "--dry-run"]) == 0
+    assert [name for name in (*MEASURES, *PANELS) if f"`{name}`" not in page] == []
