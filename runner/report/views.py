@@ -63,6 +63,8 @@ def task_table(pairs: Sequence[Pair], views: dict[str, PairView]) -> Table:
 
 def head_to_head(pairs: Sequence[Pair]) -> list[Block]:
     """Each pair against each other one, on updates to solve and on score."""
+    if sum(len(pair.scored) >= comparison.FEWEST_SEEDS for pair in pairs) < 2:
+        return [Note(f"Too few seeds: a comparison takes {comparison.FEWEST_SEEDS} on each side.")]
     measures = {"score": "scores better than"}
     if any(pair.timed for pair in pairs):
         measures = {"updates": "solves it in fewer updates than", **measures}

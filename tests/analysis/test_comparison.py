@@ -120,10 +120,14 @@ def test_the_sentence_and_the_table_give_one_answer(a, b, c):
 
 
 def test_three_seeds_are_too_few_in_the_table_as_well():
-    table = head_to_head(rivals([0.9] * 3, [0.2] * 3))[1]
-    assert [cell.text for cell in table.rows[0]] == ["rnn", "", "too few seeds"]
+    [note] = head_to_head(rivals([0.9] * 3, [0.2] * 3))
+    assert note.text.startswith("Too few seeds")
 
 
 def test_a_pair_with_too_few_seeds_is_named_and_not_ranked():
     pairs = summarise(solving("a", 1, 2, 3, 4) + solving("b", 5, 6, 7, 8) + solving("c", 1))
     assert standings(pairs).endswith("Fewest updates: a. Too few seeds to rank c.")
+    assert [cell.text for cell in head_to_head(pairs)[1].rows[0]][2:] == [
+        "1.00 wins",
+        "too few seeds",
+    ]

@@ -48,7 +48,8 @@ def test_the_released_summary_keeps_every_value(command):
     shutil.copytree(RELEASED / "project/results", "results")
     now = json.loads(command("export results --summary").out)
     before = json.loads((RELEASED / "printed/summary.json").read_text())
-    assert [row | {"method": 1, "outdated": False} for row in before] == now
+    for old, new in zip(before, now, strict=True):
+        assert {**old, "method": 1, "outdated": False}.items() <= new.items()
 
 
 def test_a_card_goes_out_of_date_with_its_cell_whose_runs_are_counted(command, capsys):
