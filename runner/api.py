@@ -86,5 +86,5 @@ def load_model(
         definitions.spec_text(each) if callable(each) else each for each in (task, architecture)
     )
     wanted = Wanted(task, architecture, seed, key, settings, objects)
-    model = best_model(Path(folder), None, wanted, trust_code=trust_code)
-    return TrainedModel(model.predictor.engine.network)
+    model = best_model(Path(folder), None, wanted, trust_code=trust_code, needs_task=False)
+    return TrainedModel(model.predictor.network)

@@ -16,7 +16,7 @@ _COMMANDS = {
     "run": "run",
     "list": "listing",
     **{name: name for name in ("show", "check", "export", "report", "study", "card")},
-    **{name: name for name in ("generate", "forecast")},
+    **{name: name for name in ("explain", "generate", "forecast")},
 }
 
 

@@ -8,7 +8,6 @@ from cyclopts.validators import Number
 
 from runner.cli import output
 from runner.cli.options import TrustCode
-from runner.contracts.errors import InputError
 from runner.settings import DEFAULT_FOLDER
 
 
@@ -37,16 +36,9 @@ def forecast(
     from runner.prediction import forecasting
     from runner.prediction.best import best_model
     from runner.prediction.choice import Wanted
-    from runner.report.files import OutputFolder
 
     model = best_model(folder, "forecast", Wanted(task, architecture), trust_code=trust_code)
     outlook = forecasting.forecast(model.task, model.predictor, rows)
     output.say("\n".join(model.notes))
     output.write(forecasting.as_csv(outlook))
-    chart = forecasting.draw(outlook, model.label)
-    try:
-        paths = OutputFolder(folder, output.say).save_chart(chart, "forecast", ["png"])
-    except InputError as error:  # the forecast itself is complete
-        output.say(f"No chart. {error}")
-    else:
-        output.say(f"Wrote {paths[0]}")
+    output.save_chart(folder, forecasting.draw(outlook, model.label), "forecast", ["png"])

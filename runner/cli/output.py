@@ -1,13 +1,18 @@
 """The one place that prints. Results go to standard output, and messages to standard error."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from runner.contracts.errors import InputError
+
 if TYPE_CHECKING:
+    from runner.report import Format
     from runner.report.document import Document
+    from runner.report.style import Chart
 
 # A console looks its stream up at each use, so it follows a redirection.
 stdout = Console(markup=False, highlight=False, emoji=False)
@@ -25,6 +30,18 @@ def show(document: "Document") -> None:
 def write(text: str) -> None:
     """Print text exactly as it is, for another program to read."""
     sys.stdout.write(text)
+
+
+def save_chart(folder: Path, chart: "Chart", stem: str, formats: Sequence["Format"]) -> None:
+    """Write a chart that goes with a printed result, which is complete without it."""
+    from runner.report.files import OutputFolder
+
+    try:
+        paths = OutputFolder(folder, say).save_chart(chart, stem, formats)
+    except InputError as error:
+        say(f"No chart. {error}")
+    else:
+        say(f"Wrote {', '.join(map(str, paths))}")
 
 
 def say_left_out(folder: Path) -> None:

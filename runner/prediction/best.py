@@ -26,6 +26,7 @@ Command: TypeAlias = Literal["generate", "forecast"]
 @dataclass(frozen=True)
 class Model:
     predictor: Predictor
+    run: Record
     label: str
     notes: Sequence[str]
     """For the user: which run this is, and whether it beats the simple predictors."""
@@ -36,7 +37,12 @@ class Model:
 
 
 def best_model(
-    folder: Path, command: Command | None, wanted: Wanted, *, trust_code: bool = False
+    folder: Path,
+    command: Command | None,
+    wanted: Wanted,
+    *,
+    trust_code: bool = False,
+    needs_task: bool = True,
 ) -> Model:
     """The best of the wanted runs, on a task that suits `command`; with None, on any task."""
     if command and folder.is_file():
@@ -61,7 +67,7 @@ def best_model(
                     store,
                     run,
                     trust_code=trust_code,
-                    needs_task=bool(command) or other,
+                    needs_task=needs_task or other,
                     sources=latest.task_sources if latest and other else None,
                     definitions=wanted.definitions,
                 )
@@ -70,7 +76,10 @@ def best_model(
                     raise
                 skipped.append(f"Left out: {pair.label}, which was trained on another version.")
             else:
-                return Model(predictor, pair.label, [*skipped, *_notes(pair, run, predictor.task)])
+                probes = store.curves(run.key).probes  # the last is of the weights that were kept
+                predictor.updates = probes[-1].step if probes else run.outcome.steps
+                notes = _notes(pair, run, predictor.task, wanted)
+                return Model(predictor, run, pair.label, [*skipped, *notes])
     raise AssertionError("the run that is not outdated is never skipped")
 
 
@@ -97,11 +106,12 @@ def _training(command: str, file: Path, folder: Path) -> str:
     return shlex.join(["recurbench", "run", "-t", str(task), "--out", str(folder)])
 
 
-def _notes(pair: Pair, run: Record, task: Task) -> list[str]:
+def _notes(pair: Pair, run: Record, task: Task, wanted: Wanted) -> list[str]:
+    why = "as asked" if wanted.architecture or wanted.seed is not None else "the best on validation"
     facts = run.facts
     value = score(run, run.outcome.test)
     chosen = (
-        f"Using {pair.label} (rate {run.lr:g}, seed {run.seed}), the best on validation. "
+        f"Using {pair.label} (rate {run.lr:g}, seed {run.seed}), {why}. "
         f"It scores {wording.score(facts, value)} ({wording.baseline_line(facts)})."
     )
     simple = wording.simple_predictors(facts)

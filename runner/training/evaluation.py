@@ -10,8 +10,9 @@ import torch
 
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array, Batch, Split, Symbols, Task, main_metric
+from runner.network import Network
 from runner.records import Scores, TaskFacts
-from runner.training.data import data_of
+from runner.training.data import TaskData, data_of
 from runner.training.engines import Engine
 
 
@@ -52,17 +53,26 @@ def facts(task: Task) -> TaskFacts:
 class Predictor:
     """A network in test mode, on its task."""
 
-    def __init__(self, engine: Engine, task: Task) -> None:
-        self.engine, self.task = engine, task
+    def __init__(self, engine: Engine, task: Task, updates: int = 0) -> None:
+        """`updates` says for how long the network was trained, if it was."""
+        self.engine, self.task, self.updates = engine, task, updates
+
+    @property
+    def network(self) -> Network:
+        return self.engine.network
+
+    @property
+    def data(self) -> TaskData:
+        return data_of(self.task)
 
     @property
     def stateless(self) -> bool:
-        return self.engine.network.stateless
+        return self.network.stateless
 
     @property
     def context(self) -> int:
         """How many time steps a whole-sequence layer reads before each window of a stream."""
-        return self.engine.network.mixers[0].context or 0
+        return self.network.mixers[0].context or 0
 
     def predict(
         self, batch: Batch, state: Any = None, first_scored_step: int = 0

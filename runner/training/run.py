@@ -17,11 +17,12 @@ from runner.compiler.denormals import denormals_flushed
 from runner.compiler.purity import copy_of
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
+from runner.diagnostics import activity, answers, gradients
 from runner.network import build, not_applicable
 from runner.records import Checkpoint, Curves, Outcome, Probe, Result, Scores
 from runner.rng import seeded
 from runner.settings import Settings
-from runner.training import diagnostics, schedule
+from runner.training import schedule
 from runner.training.checkpoint import Checkpointer, History
 from runner.training.data import UpdateSlice, data_of
 from runner.training.engines import Engine, choose
@@ -176,7 +177,7 @@ class _Run:
             if weights:
                 network = copy_of(network)
                 set_weights(network, weights)
-            return [diagnostics.probe(network, self.task, update)]
+            return [gradients.probe(network, self.data.held_out("validation"), update)]
         return []
 
     def _probe_kept_weights(self) -> None:
@@ -241,8 +242,9 @@ class _Run:
             tested = self._test(outcome)
             if all(math.isfinite(s.loss or 0) for s in (tested.validation, tested.test)):
                 with suppress(Exception):  # a diagnostic never costs a run
-                    examples, activity = diagnostics.illustrate(self.predictor, settings.seed)
-                    curves = replace(curves, examples=examples, activity=activity)
+                    curves = replace(curves, examples=answers.measure(self.predictor))
+                    if settings.seed == 0:
+                        curves = replace(curves, activity=activity.measure(self.predictor).maps)
                 return Result(tested, curves, weights, self.last_state)
             fault = "the loss on held-out examples was not finite"
         trivial = Scores(**{str(self.facts.metric): self.facts.baseline})

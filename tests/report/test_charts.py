@@ -10,9 +10,10 @@ from matplotlib.font_manager import get_font_names
 from matplotlib.text import Text
 
 from runner.analysis.pairs import summarise
+from runner.diagnostics import activity
 from runner.records import Curves, Example
 from runner.report import style
-from runner.report.charts import pair, plots
+from runner.report.charts import plots
 from runner.report.charts.chart_set import ChartSet, ladders
 from runner.store import Store
 from tests.report.invented import (
@@ -151,13 +152,13 @@ def test_a_degenerate_run_is_drawn_without_a_warning(tmp_path, runs):
         found = charts(tmp_path, runs)
         for chart in found.values():
             chart.savefig(io.BytesIO(), format="raw", dpi=30)
-    assert "recall-delay-19-rnn-training" in found
+    assert "recall-delay-19-rnn-learning" in found
 
 
 @pytest.mark.parametrize("word", ["0.25,1", "pizza"])
 def test_inputs_too_many_to_write_stand_above_the_heat_map_as_colours(word):
     example = Example((word,) * 300, ("",) * 299 + ("yes",), ("",) * 299 + ("no",), (False,) * 300)
     series = curves(examples=(example,), activity={"state": np.ones((300, 4))})
-    top = pair.activity(summarise(seeds(0.5))[0], 0, series).axes[0]
+    top = activity.draw(activity.recorded(series), None, "").axes[0]
     assert [image.get_array().shape[1] for image in top.images] == [300]
     assert [text.get_text() for text in top.texts if text.get_text()] == ["yes", "no"]

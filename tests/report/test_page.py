@@ -24,9 +24,10 @@ class Mine(torch.nn.GRUCell): ...
 """
 WITHOUT_TORCH = """
 import sys
-sys.modules["torch"] = None
 from runner.cli import status
-sys.exit(status(["report", "copy", "-a", "mine.py"]) or status(["export", "copy", "--curves"]))
+assert not status(["report", "copy"]) and not status(["export", "copy", "--curves"])
+assert "torch" not in sys.modules
+sys.exit(status(["report", "copy", "-a", "mine.py"]))
 """
 
 

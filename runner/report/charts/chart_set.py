@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Literal
+from typing import Any, Literal
 
-from runner.analysis.comparison import top_by_validation
+from runner.analysis.comparison import median_run, top_by_validation
 from runner.analysis.labels import without
 from runner.analysis.pairs import Pair, by_task, grouped
-from runner.report.charts import pair as pair_charts
+from runner.diagnostics import Diagnostic, diagnostics
+from runner.records import Record
 from runner.report.charts import plots
 from runner.report.charts.grid import grid
 from runner.report.document import Figure
@@ -74,14 +75,20 @@ class ChartSet:
             yield _figure(file_stem(anchor, "gradients"), self.gradients(pairs))
 
     def of_pair(self, pair: Pair) -> Iterator[Figure]:
-        anchor = self.anchor("pair", pair.task_label, pair.label)
-        if pair.scored:
-            yield _figure(file_stem(anchor, "training"), pair_charts.training(pair, self.styles))
-        for run, curves in zip(pair.scored, pair.curves, strict=True):
-            if curves.activity and curves.examples:
-                chart = pair_charts.activity(pair, run.seed, curves)
-                yield _figure(file_stem(anchor, "activity"), chart)
-                break
+        """Its curves, and what each diagnostic recorded: of the median seed, or else of another."""
+        if not pair.scored:
+            return
+        anchor, middle = self.anchor("pair", pair.task_label, pair.label), median_run(pair)
+        yield _figure(file_stem(anchor, "learning"), self.learning([pair]))
+        seeds = sorted(zip(pair.scored, pair.curves, strict=True), key=lambda s: s[0] is not middle)
+        for diagnostic in diagnostics():
+            for run, curves in seeds:
+                if measured := diagnostic.recorded(curves):
+                    title = f"{pair.label} on {pair.task_label}, seed {run.seed}"
+                    yield diagnosis(
+                        diagnostic, measured, run, title, file_stem(anchor, diagnostic.name)
+                    )
+                    break
 
     @styled
     def seeds(self, pairs: Sequence[Pair]) -> Chart:
@@ -138,6 +145,15 @@ class ChartSet:
     def _with_legend(self, chart: Chart, pairs: Sequence[Pair]) -> Chart:
         legend(chart, {pair.label: self.styles[pair.label] for pair in pairs})
         return chart
+
+
+@styled
+def diagnosis(
+    diagnostic: Diagnostic[Any], measured: Any, run: Record, subject: str, stem: str
+) -> Figure:
+    """A diagnostic's chart for one run, with its finding as the description."""
+    chart = diagnostic.draw(measured, run.facts, f"{subject}: {diagnostic.title.lower()}")
+    return Figure(f"{stem}.png", diagnostic.finding(measured, run.facts), chart)
 
 
 def ladders(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:

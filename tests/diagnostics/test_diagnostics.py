@@ -12,11 +12,14 @@ from architectures.rnn import RNN
 from architectures.transformer import Transformer
 from runner import Cell
 from runner.architecture import Architecture, Options
+from runner.diagnostics import activity as activity_diagnostic
+from runner.diagnostics import answers as answers_diagnostic
+from runner.diagnostics import gradients
+from runner.diagnostics.activity import states_and_gates
 from runner.network import build
 from runner.settings import Settings
-from runner.training import diagnostics, run, schedule, train
+from runner.training import run, schedule, train
 from runner.training.data import data_of
-from runner.training.diagnostics.illustration import activity
 from runner.training.engines import choose
 from runner.training.evaluation import Predictor
 from tasks.recall import Recall
@@ -52,6 +55,10 @@ def network_for(core, task, parameters=None, **options):
     return build(Architecture.of(core, parameters or {}, Options(**{"hidden": 6, **options})), task)
 
 
+def probed(network, task):
+    return gradients.probe(network, data_of(task).held_out("validation"), 0)
+
+
 def first_examples(task, split, count):
     return next(iter(data_of(task).held_out(split))).take(slice(count))
 
@@ -59,7 +66,7 @@ def first_examples(task, split, count):
 @pytest.mark.parametrize("a", [0.05, 0.5, 1.0, 1.5])
 def test_flow_and_growth_of_a_linear_cell_follow_its_factor(a):
     task = Recall(delay=99)
-    probe = diagnostics.probe(network_for(Leaky, task, {"a": a}), task, 0)
+    probe = probed(network_for(Leaky, task, {"a": a}), task)
     flow = probe.gradient_flow
     np.testing.assert_allclose(flow / flow[0], a ** np.arange(101), rtol=1e-9)
     assert probe.growth == pytest.approx(a, rel=1e-3)
@@ -67,7 +74,7 @@ def test_flow_and_growth_of_a_linear_cell_follow_its_factor(a):
 
 def test_flow_whose_square_underflows_is_not_zero():
     task = Recall(delay=699)
-    flow = diagnostics.probe(network_for(Leaky, task), task, 0).gradient_flow
+    flow = probed(network_for(Leaky, task), task).gradient_flow
     assert flow[100] / flow[0] == pytest.approx(7.9e-31, rel=0.01, abs=0)
     assert flow[700] / flow[0] == pytest.approx(0.5**700, rel=1e-9, abs=0)
 
@@ -75,7 +82,7 @@ def test_flow_whose_square_underflows_is_not_zero():
 def test_flow_and_weight_gradients_equal_those_of_a_plain_torch_loop():
     task = Recall(delay=6)
     network, batch = network_for(nn.LSTMCell, task), first_examples(task, "validation", 4)
-    probe = diagnostics.probe(network, task, 0)
+    probe = probed(network, task)
 
     cell, readout = network.recurrences[0].cell.double(), network.readout.double()
     xs = torch.eye(task.inputs.size).double()[batch.inputs]
@@ -95,7 +102,7 @@ def test_flow_and_weight_gradients_equal_those_of_a_plain_torch_loop():
 
 def test_a_cut_gradient_does_not_hide_a_state_that_lives_on():
     task = Recall(delay=8)
-    elman, rnn, mlp = (diagnostics.probe(network_for(c, task), task, 0) for c in (Elman, RNN, MLP))
+    elman, rnn, mlp = (probed(network_for(c, task), task) for c in (Elman, RNN, MLP))
     assert not elman.gradient_flow[1:].any()
     assert elman.growth == pytest.approx(rnn.growth)
     assert (rnn.growth > 0.5, mlp.growth) == (True, 0)
@@ -104,7 +111,7 @@ def test_a_cut_gradient_does_not_hide_a_state_that_lives_on():
 def test_every_weight_of_a_deep_two_way_network_is_named_by_its_layer():
     task = Recall(delay=3)
     network = network_for(RNN, task, layers=2, bidirectional=True, embedding=4)
-    names = diagnostics.probe(network, task, 0).weight_gradients
+    names = probed(network, task).weight_gradients
     assert len(names) == len(network.trained)
     assert {name.partition(":")[0] for name in names} == {
         *("embedding", "layer 1", "layer 1 backward", "layer 2", "layer 2 backward", "readout")
@@ -114,16 +121,15 @@ def test_every_weight_of_a_deep_two_way_network_is_named_by_its_layer():
 def test_a_layer_without_state_has_flow_to_its_inputs_and_no_growth():
     task = Recall(delay=5)
     network = network_for(Transformer, task, hidden=16)
-    probe = diagnostics.probe(network, task, 0)
+    probe = probed(network, task)
     assert (len(probe.gradient_flow), probe.gradient_flow.all(), probe.growth) == (7, True, None)
-    assert activity(network, first_examples(task, "test", 1))["last layer"].shape == (7, 16)
+    assert states_and_gates(network, first_examples(task, "test", 1))["last layer"].shape == (7, 16)
 
 
 def test_cells_that_assume_float32_are_probed_too():
     task = Recall(delay=5)
     bare, insistent = (
-        diagnostics.probe(network_for(core, task), task, 0)
-        for core in (BareZeros, InsistsOnFloat32)
+        probed(network_for(core, task), task) for core in (BareZeros, InsistsOnFloat32)
     )
     np.testing.assert_allclose(insistent.gradient_flow, bare.gradient_flow, rtol=1e-4)
     assert (bare.growth is None, insistent.growth is None) == (False, True)
@@ -133,7 +139,7 @@ def test_cells_that_assume_float32_are_probed_too():
 def test_gates_are_found_even_inside_torchs_own_cell():
     task = Recall(delay=4)
     network, batch = network_for(nn.GRUCell, task), first_examples(task, "test", 1)
-    maps, cell, h = activity(network, batch), network.recurrences[0].cell, torch.zeros(1, 6)
+    maps, cell, h = states_and_gates(network, batch), network.recurrences[0].cell, torch.zeros(1, 6)
     assert list(maps) == ["state", "gate 1", "gate 2"]
     with torch.no_grad():
         for step, x in enumerate(torch.eye(task.inputs.size)[batch.inputs]):
@@ -149,7 +155,7 @@ def test_a_cell_may_name_its_states_and_gates():
         state_names, gate_names = ("hidden", "cell"), ("input", "forget", "output")
 
     task = Recall(delay=2)
-    maps = activity(network_for(Named, task), first_examples(task, "test", 1))
+    maps = states_and_gates(network_for(Named, task), first_examples(task, "test", 1))
     np.testing.assert_allclose(
         maps["hidden state"], maps["output gate"] * np.tanh(maps["cell state"]), atol=1e-6
     )
@@ -159,7 +165,10 @@ def test_examples_are_test_inputs_with_the_networks_own_answers():
     task = Recall(delay=3)
     network = network_for(RNN, task)
     predictor = Predictor(choose(network, Settings(engine="torch")), task)
-    examples, maps = diagnostics.illustrate(predictor, seed=0)
+    examples, maps = (
+        answers_diagnostic.measure(predictor),
+        activity_diagnostic.measure(predictor).maps,
+    )
     batch = first_examples(task, "test", 2)
     answers = network(batch)[-1].argmax(-1)
     for row, example in enumerate(examples[:2]):
@@ -169,7 +178,6 @@ def test_examples_are_test_inputs_with_the_networks_own_answers():
         assert example.wrong == (*[False] * 4, example.answers[-1] != example.inputs[0])
     assert any(any(example.wrong) for example in examples)
     assert maps["state"].shape == (5, 6)
-    assert diagnostics.illustrate(predictor, seed=1) == (examples, {})
 
 
 def test_examples_show_what_a_free_running_network_really_read():
@@ -181,7 +189,7 @@ def test_examples_show_what_a_free_running_network_really_read():
 
     task = Free(delay=3)
     predictor = Predictor(choose(network_for(RNN, task), Settings(engine="torch")), task)
-    for example in diagnostics.illustrate(predictor, seed=1)[0]:
+    for example in answers_diagnostic.measure(predictor):
         assert example.inputs[2] == example.answers[1]
 
 
