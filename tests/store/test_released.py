@@ -43,6 +43,29 @@ def test_every_run_is_exported_with_the_same_numbers(printed):
     for run in RUNS:
         numbers = {name: value for name, value in run.items() if name != "selected"}
         assert numbers.items() <= now[run["key"]].items()
+        assert (now[run["key"]]["method"], now[run["key"]]["outdated"]) == (1, False)
+
+
+def test_its_runs_are_never_pooled_with_newer_ones(printed):
+    now = json.loads(printed("export", "results", "--summary"))
+    released = json.loads((RELEASED / "printed/summary.json").read_text("utf-8"))
+    earlier = [pair for pair in now if pair["method"] == 1]
+    assert [(p["task"], p["architecture"], p["scores"]) for p in earlier] == [
+        (p["task"], p["architecture"], p["scores"]) for p in released
+    ]
+    assert [pair["seeds"] for pair in now if pair not in earlier] == [3] * 4
+
+
+def test_the_run_that_an_edit_outdated_is_shown_on_request(project):
+    runs = runner.load(project / "results", outdated=True)
+    assert runs[runs["outdated"]]["architecture"].tolist() == ["leaky.py:Leaky[hidden=4]"]
+
+
+def test_its_report_is_drawn_with_its_study_and_card(printed, project):
+    printed("report", "results")
+    page = (project / "results/report.html").read_text("utf-8")
+    for words in ("Both ways get all of it", "Report card", "text[file=song.txt]", "method 1"):
+        assert words in page
 
 
 def test_generate_gives_the_same_text(printed):
