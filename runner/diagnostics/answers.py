@@ -88,10 +88,10 @@ def finding(examples: Sequence[Example], facts: TaskFacts) -> str:
 def draw(examples: Sequence[Example], facts: TaskFacts, title: str) -> "Chart":
     from runner.report.style import WIDTH, panels
 
-    chart, rows = panels(title, rows=len(examples), size=(WIDTH, 0.7 + len(examples)))
+    chart, rows = panels(title, rows=len(examples), size=(WIDTH, 0.7 + len(examples)), sharex=True)
     for axes, example in zip(rows, examples, strict=True):
         draw_example(axes, example)
-        axes.set_xlim(-0.5, len(example.inputs) - 0.5)
+    rows[-1].set_xlim(-0.5, max(len(example.inputs) for example in examples) - 0.5)
     rows[-1].set_xlabel("time step")
     return chart
 
