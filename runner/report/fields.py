@@ -76,6 +76,8 @@ def _context(run: Record) -> Row:
         "baseline": run.facts.baseline,
         "held_out": run.facts.held_out,
         "initialisation": run.outcome.initialisation,
+        "convention": run.outcome.convention,
+        "cautions": "; ".join(run.outcome.cautions) or None,
         "method": run.method,
         "outdated": run.outdated,
         "name": run.display_name,

@@ -78,9 +78,13 @@ def summary_by_task(pairs: Sequence[Pair]) -> Document:
         blocks += [Note(caveat, "quiet") for caveat in caveats(group)]
         if finding := wording.against_simple_predictors(group):
             blocks.append(Note(finding, "strong"))
-    if schemes := _initialisations(pairs):
-        blocks.append(Heading("Initialisation (explained under Terms in report.html)"))
-        blocks += [Note(f"{', '.join(labels)}: {scheme}") for scheme, labels in schemes.items()]
+    for heading, field in (
+        ("How modules were read", "convention"),
+        ("Initialisation (explained under Terms in report.html)", "initialisation"),
+    ):
+        if rows := _labels_by(field, pairs):
+            blocks.append(Heading(heading))
+            blocks += [Note(f"{', '.join(labels)}: {words}") for words, labels in rows.items()]
     return Document(blocks=blocks)
 
 
@@ -93,7 +97,7 @@ def summary_for_paper(pairs: Sequence[Pair]) -> Document:
             notes.append(f"On {task}: {finding}")
         notes += [f"On {task}, {note.text}" for note in failures(group)]
         notes += [f"On {task}, {caveat}" for caveat in _caveats_on_rows(group)]
-    for scheme, labels in _initialisations(pairs).items():
+    for scheme, labels in _labels_by("initialisation", pairs).items():
         notes.append(f"Initialisation of {listed(labels)}: {scheme}.")
     return Document(blocks=[Table.of(columns(pairs, *headings)), *map(Note, notes)])
 
@@ -125,13 +129,19 @@ def other_method(method: int) -> str:
 
 
 def _caveats_on_rows(pairs: Sequence[Pair]) -> list[str]:
-    return [f"{pair.label}: {wording.SKIPS_THE_DELAY}" for pair in pairs if pair.skips_the_delay]
+    cautions = [
+        f"{pair.label}: {words}." for pair in pairs for words in pair.first.outcome.cautions
+    ]
+    skipping = [
+        f"{pair.label}: {wording.SKIPS_THE_DELAY}" for pair in pairs if pair.skips_the_delay
+    ]
+    return cautions + skipping
 
 
-def _initialisations(pairs: Sequence[Pair]) -> dict[str, list[str]]:
-    """Each way that weights were set, with the labels of the rows that had it."""
+def _labels_by(field: str, pairs: Sequence[Pair]) -> dict[str, list[str]]:
+    """Each value of this field of an outcome, with the labels of the rows that had it."""
     rows: dict[str, list[str]] = {}
-    for scheme, label in dict.fromkeys((p.first.outcome.initialisation, p.label) for p in pairs):
-        if scheme:
-            rows.setdefault(scheme, []).append(label)
+    for words, label in dict.fromkeys((getattr(p.first.outcome, field), p.label) for p in pairs):
+        if words:
+            rows.setdefault(words, []).append(label)
     return rows

@@ -86,13 +86,18 @@ def _contest(first: Pair, second: Pair, measure: str) -> TableCell:
     return TableCell(text, found.probability, _TONES.get(found.result, "quiet"))
 
 
+def _spec(run: Record) -> str:
+    convention = run.outcome.convention
+    return f"{run.architecture}, read as {convention}" if convention else run.architecture
+
+
 def architectures(pairs: Sequence[Pair]) -> Table:
     """How each column of the grid was built and trained."""
     rows = []
     for label, row in grouped(pairs, lambda pair: pair.label).items():
         runs = [run for pair in row for run in pair.runs]
         facts = [
-            (run.architecture, run.outcome.initialisation, _training(run), run.outcome.engine)
+            (_spec(run), run.outcome.initialisation, _training(run), run.outcome.engine)
             for run in runs
         ]
         distinct = (dict.fromkeys(filter(None, column)) for column in zip(*facts, strict=True))

@@ -1,7 +1,7 @@
-"""Guesses, made before training, at the memory and the time that a run takes."""
+"""Estimates, made before training, of the memory and the time that a run takes."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from runner.architecture import Architecture, Options
 from runner.contracts.errors import InputError
@@ -11,48 +11,91 @@ from runner.plugins import Plugin
 from runner.scheduling.machine import WORKER_BYTES, usable_memory
 from runner.settings import Settings
 
+if TYPE_CHECKING:
+    from runner.network import Network
 
-@dataclass(frozen=True)
-class Footprint:
-    """The sizes that decide how much memory and time a run takes."""
-
-    weights: int
-    units: int
-    """The widths of all layers and of the output, summed."""
-    length: int
-    """Steps that an update keeps for its backward pass."""
-    batch: int
-    examples: int = 0
-
-    @staticmethod
-    def of(
-        settings: Settings, task: Task, options: Options, weights: int, length: int
-    ) -> "Footprint":
-        inputs = task.inputs.size if isinstance(task.inputs, Reals) else 0
-        # An input or an output takes about a quarter of the memory of a hidden unit.
-        units = sum(options.widths) * (1 + options.bidirectional)
-        units += (inputs + task.outputs.size) // 4
-        return Footprint(weights, units, length, settings.batch, settings.examples or 0)
-
-    @property
-    def bytes(self) -> int:
-        # Per weight: itself, its gradient, two moments, and the probe's float64 copies.
-        # Per unit and step: about a dozen float32 values. Per stored step: input, target and mask.
-        per_step = 48 * self.units * self.batch + 17 * self.examples
-        return WORKER_BYTES + 32 * self.weights + per_step * self.length
-
-    def seconds(self, settings: Settings) -> float:
-        truncation = Truncation.parse(settings.truncate)
-        length = min(truncation.window, self.length) if truncation else self.length
-        operations = 6 * self.weights * length * self.batch
-        return 0.05 + (settings.steps or 0) * (5e-5 + operations / 5e10)
+BYTES_PER_WEIGHT = 64
+"""The weight, its gradient and moments, the copies that are stored, and a probe's in float64."""
+PROBED = 16
+"""A probe takes as much memory as this many examples: it runs 8, in float64."""
 
 
-def require_memory(what: str, footprint: Footprint) -> None:
+def least_bytes(
+    task: Task, settings: Settings, options: Options, weights: int, length: int
+) -> float:
+    """A lower bound on a run's memory, for which no network need be built."""
+    probed = PROBED * length * 8 * sum(options.widths)  # it keeps two float32 per unit at least
+    return WORKER_BYTES + BYTES_PER_WEIGHT * weights + probed + _data(task, settings, length)
+
+
+def peak_bytes(network: "Network", task: Task, settings: Settings, length: int) -> float:
+    """A run's peak memory, from measurements of its network. `length` is that of an example.
+
+    The factors were fitted to the peaks of whole runs. The parts are added where memory that one
+    part frees is seldom of use to the next.
+    """
+    from runner.compiler.machine_code.machine import host
+    from runner.network.memory import MemoryProfile
+    from runner.training.data.base import PART, PER_LENGTH
+    from runner.training.data.streams import MOST_TEST_ROWS
+    from runner.training.engines import choose
+
+    context = (network.stateless and network.mixers[0].context) or 0
+    trained_length = context + _trained_length(task, settings, length)
+    tests = [(MOST_TEST_ROWS if task.stream_window else PART, context + length)]
+    tests += [(PER_LENGTH, tested) for tested in task.test_lengths]
+    profile = MemoryProfile(network.eval(), task, max(trained_length, *(n for _, n in tests)))
+    whole, trained = profile.at(length), profile.at(trained_length)
+    tested = [(examples, profile.at(steps)) for examples, steps in tests]
+    fixed = WORKER_BYTES + BYTES_PER_WEIGHT * network.size + _data(task, settings, length)
+    probe = PROBED * (whole.saved + 3 * whole.states)
+
+    # A test holds each stage's outputs, their temporaries, and one layer's attention weights.
+    layers = len(network.layers)
+    test = max(n * (2 * each.sequences + 3 * each.quadratic / layers) for n, each in tested)
+    on_torch = fixed + max(probe, 1.5 * settings.batch * trained.saved) + test
+
+    # Compiled code takes a register of examples at a time, with one tape to train and one to test.
+    tapes = [each.saved + 4 * each.states for each in (trained, *(each for _, each in tested))]
+    compiled = fixed + probe + host().width * (tapes[0] + max(tapes[1:]))
+
+    if network.stateless or settings.engine == "torch":
+        return on_torch
+    # Only a compilation shows which engine will run, and that is worth its time only if it matters.
+    if max(on_torch, compiled) < 2 * WORKER_BYTES or min(on_torch, compiled) > usable_memory():
+        return min(on_torch, compiled)
+    return compiled if choose(network, settings).name == "compiled" else on_torch
+
+
+def seconds(task: Task, settings: Settings, weights: int, length: int) -> float:
+    """A rough guess at a run's time."""
+    operations = 6 * weights * _trained_length(task, settings, length) * settings.batch
+    return 0.05 + (settings.steps or 0) * (5e-5 + operations / 5e10)
+
+
+def _trained_length(task: Task, settings: Settings, length: int) -> int:
+    """The time steps that an update keeps for its backward pass."""
+    truncation = Truncation.parse(settings.truncate)
+    if truncation is None:
+        return length
+    return truncation.window if task.stream_window else min(truncation.window, length)
+
+
+def _data(task: Task, settings: Settings, length: int) -> float:
+    """The bytes of the examples that a run holds: two batches, a fixed set, and those held out."""
+    spaces = (task.inputs, task.outputs)
+    per_step = 1 + sum(4 * space.size if isinstance(space, Reals) else 8 for space in spaces)
+    if task.stream_window:  # whose --examples counts time steps, of a stream that is held anyway
+        return per_step * length * 2 * settings.batch
+    held_out = 0 if task.real_data else 2000  # real data is cut from its file when it is needed
+    return per_step * length * (2 * settings.batch + (settings.examples or 0) + held_out)
+
+
+def require_memory(what: str, needed: float) -> None:
     most = usable_memory()
-    if footprint.bytes > most:
+    if needed > most:
         raise InputError(
-            f"{what} would need about {footprint.bytes // 2**30:,} GiB, and this process may use "
+            f"{what} would need about {needed / 2**30:,.1f} GiB, and this process may use "
             f"{most / 2**30:.1f}. Lower the width, the length, --batch or --examples."
         )
 

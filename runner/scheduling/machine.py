@@ -58,7 +58,20 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> float:
-    return min(psutil.virtual_memory().total, _group_memory())
+    """The bytes that one process may hold."""
+    return min(psutil.virtual_memory().total, _group_memory(), _address_space())
+
+
+def _address_space() -> float:
+    """What `ulimit -v` allows, less the addresses that libraries take without using memory."""
+    if not hasattr(psutil, "RLIMIT_AS"):  # macOS and Windows
+        return math.inf
+    process = psutil.Process()
+    limit, _ = process.rlimit(psutil.RLIMIT_AS)
+    if limit == psutil.RLIM_INFINITY:
+        return math.inf
+    memory = process.memory_info()
+    return float(limit - (memory.vms - memory.rss))
 
 
 def fitting_workers(each: int, running: int) -> int:

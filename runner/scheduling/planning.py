@@ -17,8 +17,8 @@ from runner.optimizers import Optimizer
 from runner.plugins import Plugin
 from runner.plugins.faults import as_input_error
 from runner.records import TaskFacts
-from runner.scheduling import limits, machine
-from runner.scheduling.estimates import Footprint, data_bytes, outline_size, require_memory
+from runner.scheduling import estimates, limits, machine
+from runner.scheduling.estimates import data_bytes, outline_size, require_memory
 from runner.scheduling.jobs import cached_task
 from runner.scheduling.naming import Naming
 from runner.scheduling.runs import Group, Plan
@@ -93,10 +93,11 @@ class _Planner:
             widths = options.widths
             least = sum(width * width for width in widths) + (options.embedding or 0) * widths[0]
             if not self.sweep.scheduler:
-                footprint = Footprint.of(
-                    self.sweep.settings[0], task, options, self.sweep.params or least, length
+                weights = self.sweep.params or least
+                needed = estimates.least_bytes(
+                    task, self.sweep.settings[0], options, weights, length
                 )
-                require_memory(f"{plugin.spec} × {spec}", footprint)
+                require_memory(f"{plugin.spec} × {spec}", needed)
 
     def _try_task(self, plugin: Plugin) -> _Tried:
         from runner import network, training
@@ -121,7 +122,7 @@ class _Planner:
         with as_input_error(pair), time_limit(self.patience):
             if any(isinstance(n, int) and n > LARGE for n in plugin.arguments.values()):
                 outline = outline_size(plugin.architecture(), task)
-                require_memory(pair, Footprint(outline, 0, 0, 0))
+                require_memory(pair, estimates.BYTES_PER_WEIGHT * outline)
             if self.sweep.params:
                 plugin = self._sized(tried, plugin, self.sweep.params)
             architecture = plugin.architecture()
@@ -132,16 +133,16 @@ class _Planner:
                 )
                 for each in settings
             ]
-            size = 0
-            if not all(refusals):
-                built = network.build(architecture, task)
-                size = built.size
-                if settings[0].engine == "compiled":
-                    choose(built, settings[refusals.index(None)])
-            footprint = Footprint.of(settings[0], task, architecture.options, size, tried.length)
+            built = network.build(architecture, task)
+            memories = [
+                0 if refusal else estimates.peak_bytes(built, task, each, tried.length)
+                for each, refusal in zip(settings, refusals, strict=True)
+            ]
             if not self.sweep.scheduler:
-                require_memory(pair, footprint)
-        for each, refusal in zip(settings, refusals, strict=True):
+                require_memory(pair, max(memories))
+            if not all(refusals) and settings[0].engine == "compiled":
+                choose(built, settings[refusals.index(None)])
+        for each, refusal, memory in zip(settings, refusals, memories, strict=True):
             yield Group(
                 task=str(tried.plugin.spec),
                 architecture=str(plugin.spec),
@@ -152,8 +153,8 @@ class _Planner:
                 facts=tried.facts,
                 refusal=refusal,
                 cautions=examination.cautions,
-                cost=footprint.seconds(each),
-                memory=footprint.bytes + data_bytes(tried.plugin),
+                cost=estimates.seconds(task, each, built.size, tried.length),
+                memory=int(memory) + data_bytes(tried.plugin),
                 command=self.command,
                 timeout=self.sweep.timeout,
                 params=self.sweep.params,

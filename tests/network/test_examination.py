@@ -9,10 +9,12 @@ from torch import nn
 
 import runner
 from runner import Batch, Layer
+from runner.analysis.pairs import summarise
 from runner.architecture import Architecture, Options
 from runner.cli import status
 from runner.network import build, examine, not_applicable
 from runner.plugins import load_architecture, load_task
+from runner.report.summary import summary_by_task
 from runner.store import Store
 
 CASES = Path(__file__).parents[1] / "conventions" / "cases"
@@ -35,6 +37,10 @@ def test_a_sweep_gives_no_score_where_reading_ahead_reveals_the_target(tmp_path)
     assert found["reca", True].status == found["text", False].status == "ok"
     assert found["reca", True].convention == "a time-first layer that reads later inputs"
     assert "random in eval mode" in found["reca", False].cautions[0]
+    with Store.open(tmp_path) as store:
+        summary = str(summary_by_task(summarise(store.records())))
+    for words in ("reveal this", "a time-first layer that reads later", "random in eval mode"):
+        assert words in summary
 
 
 class Faulty(Layer):
