@@ -36,11 +36,11 @@ class Convention:
         return self.name not in AXES
 
     def __str__(self) -> str:
+        start = "zeros" if isinstance(self.first_state, tuple) else self.first_state
         if not self.is_cell:
-            return f"a {self.name} layer"
+            return f"a {self.name} layer" + (f", started from {start}" if start else "")
         state = ", ".join(self.state_arguments)
         returned = f"output, {state}" if self.name.startswith("output") else state
-        start = "zeros" if isinstance(self.first_state, tuple) else self.first_state
         return f"a cell (x, {state}) → ({returned}), started from {start}"
 
 
@@ -51,31 +51,8 @@ class Adapter(nn.Module):
         super().__init__()
         self.module, self.convention, self.widen = module, convention, widen
 
-
-class LayerAdapter(Adapter):
-    """(time, batch, features) in and out. Any state that the module returns is left out."""
-
-    def forward(self, xs: Tensor) -> Tensor:
-        axes = AXES[self.convention.name]
-        no_state = [None] * len(self.convention.state_arguments)
-        returned = self.module(self.widen(xs).permute(axes).contiguous(), *no_state)
-        outputs: Tensor = pytree.tree_leaves(returned)[0]
-        if outputs.ndim != 3:
-            raise ValueError(f"it returned shape {tuple(outputs.shape)}, not an output per step")
-        return outputs.movedim((0, 1, 2), axes)
-
-
-class CellAdapter(Adapter):
-    """Called like torch.nn.GRUCell. Its state is all that the module returned, output first."""
-
-    def forward(self, x: Tensor, returned: Any) -> Any:
-        state = self.first_state(x) if returned is None else self.carried(returned)
-        count = len(self.convention.state_arguments)
-        if state is None:
-            return self.module(self.widen(x), *[None] * count)
-        return self.module(self.widen(x), *(state if count > 1 else [state]))
-
     def first_state(self, x: Tensor) -> Any:
+        """The state to start from, for a batch like `x`, which is (batch, features)."""
         first = self.convention.first_state
         if first is None:
             return None
@@ -84,6 +61,33 @@ class CellAdapter(Adapter):
             return pytree.tree_map_only(Tensor, lambda part: _like(part, x), made)
         zeros = tuple(x.new_zeros(len(x), width) for width in first)
         return zeros if len(zeros) > 1 else zeros[0]
+
+    def call(self, inputs: Tensor, state: Any) -> Any:
+        """Call the module, with the state spread over as many arguments as it takes."""
+        count = len(self.convention.state_arguments)
+        if state is None:
+            return self.module(inputs, *[None] * count)
+        return self.module(inputs, *(state if count > 1 else [state]))
+
+
+class LayerAdapter(Adapter):
+    """(time, batch, features) in and out. Any state that the module returns is left out."""
+
+    def forward(self, xs: Tensor) -> Tensor:
+        axes = AXES[self.convention.name]
+        inputs = self.widen(xs).permute(axes).contiguous()
+        outputs: Tensor = pytree.tree_leaves(self.call(inputs, self.first_state(xs[0])))[0]
+        if outputs.ndim != 3:
+            raise ValueError(f"it returns shape {tuple(outputs.shape)}, not an output per step")
+        return outputs.movedim((0, 1, 2), axes)
+
+
+class CellAdapter(Adapter):
+    """Called like torch.nn.GRUCell. Its state is all that the module returned, output first."""
+
+    def forward(self, x: Tensor, returned: Any) -> Any:
+        state = self.first_state(x) if returned is None else self.carried(returned)
+        return self.call(self.widen(x), state)
 
     def carried(self, returned: Any) -> Any:
         """The part of what the module returned that it takes back at the next step."""

@@ -111,9 +111,8 @@ class _Trial:
     def settle(self, stated: ConventionName | None) -> tuple[Convention, Behaviour]:
         running: dict[Convention, Behaviour] = {}
         for name in [stated] if stated else get_args(ConventionName):
-            if name not in AXES and any(map(_is_sound_gru_cell, running.items())):
-                continue
-            running |= self._first_that_runs(name)
+            if not any(self._rules_out(name, *tried) for tried in running.items()):
+                running |= self._first_that_runs(name)
         if stated and running:
             return running.popitem()
         ranks = {each: self._rank(each, behaviour) for each, behaviour in running.items()}
@@ -127,6 +126,14 @@ class _Trial:
                 f" which is meant, by the parameter {choices}."
             )
         return best[0], running[best[0]]
+
+    def _rules_out(self, name: ConventionName, other: Convention, behaviour: Behaviour) -> bool:
+        """Whether a module that works as a cell, by `other`, need not be tried by this name."""
+        if not (other.is_cell and behaviour.keeps_examples_apart and behaviour.uses_history):
+            return False
+        if name in AXES:  # a layer that needs a state is rare, and its search is long
+            return self.required > 0
+        return other.name == "cell"  # torch.nn.GRUCell's convention comes before the others
 
     def _rank(self, convention: Convention, behaviour: Behaviour) -> int:
         """How well a convention explains the module, or 0 if it must not be taken.
@@ -169,11 +176,13 @@ class _Trial:
     def _variants(self, name: ConventionName) -> Iterator[Convention]:
         """The convention with each number of arguments and each first state that could fit."""
         if name in AXES:
-            yield Convention(name, self.arguments[: self.required])
-            return
-        fewest, most = (2, len(self.arguments)) if "split" in name else (1, 1)
-        for count in range(max(fewest, self.required), min(most, len(self.arguments)) + 1):
-            for first_state in self._first_states():
+            counts = range(self.required, self.required + 1)
+        elif "split" in name:
+            counts = range(max(2, self.required), len(self.arguments) + 1)
+        else:
+            counts = range(max(1, self.required), min(1, len(self.arguments)) + 1)
+        for count in counts:
+            for first_state in self._first_states() if count else [None]:
                 if count == 1 or not isinstance(first_state, tuple) or len(first_state) == count:
                     yield Convention(name, self.arguments[:count], first_state)
 
@@ -198,7 +207,8 @@ class _Trial:
         lines = [f"  as {', '.join(names)}: {fault}" for fault, names in names_by_fault.items()]
         remedy = (
             f"If one of these is meant, mend that fault or state it by the parameter `{PARAMETER}`."
-            " If `forward` needs other arguments, write a function that wraps the module."
+            " If the state has an unusual shape, add a method `init_hidden(batch_size)` that makes"
+            " it. If `forward` needs other arguments, write a function that wraps the module."
         )
         opening = f"{self.name} works in none of the known calling conventions."
         return ConventionError("\n".join([opening, *lines, remedy]))
@@ -225,12 +235,6 @@ def _own_frames(error: Exception) -> list[traceback.FrameSummary]:
     libraries = (Path(torch.__file__).parent, Path(__file__).parent)
     frames = traceback.extract_tb(error.__traceback__)
     return [each for each in frames if not any(map(Path(each.filename).is_relative_to, libraries))]
-
-
-def _is_sound_gru_cell(tried: tuple[Convention, Behaviour]) -> bool:
-    """A module that works as torch.nn.GRUCell does is not tried as another kind of cell."""
-    convention, behaviour = tried
-    return convention.name == "cell" and behaviour.keeps_examples_apart and behaviour.uses_history
 
 
 def _arguments_after_input(module: nn.Module) -> tuple[tuple[str, ...], int]:

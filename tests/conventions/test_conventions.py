@@ -281,6 +281,27 @@ def test_a_complex_weight_keeps_its_value_and_both_parts_train():
         assert not np.array_equal(trained[name], weight.detach()), name
 
 
+class ScriptedLayer(torch.jit.ScriptModule):
+    def __init__(self, input_size, hidden_size):
+        super().__init__()
+        self.cell = nn.LSTMCell(input_size, hidden_size)
+
+    @torch.jit.script_method
+    def forward(self, xs, state: tuple[torch.Tensor, torch.Tensor]):
+        outputs = []
+        for x in xs.unbind(0):
+            state = self.cell(x, state)
+            outputs.append(state[0])
+        return torch.stack(outputs), state
+
+
+def test_a_layer_that_requires_a_state_gets_zeros():
+    xs = torch.randn(STEPS, EXAMPLES, INPUTS)
+    module, description, outputs = outputs_of(ScriptedLayer, xs)
+    assert description == "a time-first layer, started from zeros"
+    torch.testing.assert_close(outputs, module(xs, (zeros(), zeros()))[0])
+
+
 class TwoReadings(Base):
     """Is `c` a second part of the state, or is `h` the state and the first result an output?"""
 
