@@ -30,21 +30,24 @@ class Comparison:
 
 def compare(first: Pair, second: Pair, measure: str = "score") -> Comparison:
     """Whether `first` beats `second` on a measure, by a two-sided Mann-Whitney test."""
-    ours, theirs = sorted(merits(first, measure)), sorted(merits(second, measure))
+    stops_early = any(pair.first.settings.early_stop for pair in (first, second))
+    ours, theirs = (sorted(_merits(pair, measure, stops_early)) for pair in (first, second))
     if min(len(ours), len(theirs)) < FEWEST_SEEDS:
         return Comparison("too few seeds")
     pooled = sorted(ours + theirs)
     return _compare_ranks(*(tuple(bisect_left(pooled, x) for x in side) for side in (ours, theirs)))
 
 
-def merits(pair: Pair, name: str) -> list[float]:
+def _merits(pair: Pair, name: str, stops_early: bool) -> list[float]:
     """A measure for each seed, with its sign turned so that higher is better.
 
-    Solved seeds are equal in score: a run stops once it is solved, so the last decimals are chance.
+    Where runs stop once they are solved, the last decimals of a solved score are chance, so solved
+    seeds count as equal.
     """
     measure = pair.measure(name)
+    solved_are_equal = stops_early and measure.split == "test"
     return [
-        math.inf if measure.split == "test" and is_solved(run) else measure.sign * value
+        math.inf if solved_are_equal and is_solved(run) else measure.sign * value
         for run, value in zip(pair.scored, pair.values(name), strict=True)
     ]
 
@@ -85,7 +88,8 @@ def beats_predictor(pair: Pair, value: float) -> bool:
 
 def median_run(pair: Pair) -> Record:
     """The seed in the middle, by score and then by updates to solve."""
-    keys = list(zip(merits(pair, "score"), merits(pair, "updates"), strict=True))
+    merits = (_merits(pair, name, pair.first.settings.early_stop) for name in ("score", "updates"))
+    keys = list(zip(*merits, strict=True))
     order = sorted(range(len(keys)), key=keys.__getitem__)
     return pair.scored[order[(len(order) - 1) // 2]]
 

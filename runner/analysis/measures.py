@@ -76,8 +76,9 @@ def _seconds(run: Record, _: Curves) -> float:
 
 
 def _perplexity(loss: float | None) -> float | None:
-    with np.errstate(over="ignore"):
-        return None if loss is None else float(np.exp(loss))
+    if loss is None:
+        return None
+    return inf if loss > 700 else math.exp(loss)  # beyond that, a float overflows
 
 
 def _perplexity_kept(run: Record, curves: Curves) -> float | None:

@@ -66,6 +66,10 @@ def test_the_last_decimals_of_solved_seeds_decide_nothing():
     assert compare(*rivals([1.0] * 5, [0.995] * 5)).probability == 0.5
 
 
+def test_without_an_early_stop_the_scores_of_solved_seeds_count():
+    assert compare(*rivals([1.0] * 5, [0.995] * 5, early_stop=False)).result == "wins"
+
+
 def test_a_lower_error_wins():
     assert compare(*rivals([1.0] * 5, [2.0] * 5, facts=REAL)).probability == 1
 

@@ -1,5 +1,6 @@
 """A study's figure: the plots that its file names, side by side."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,6 +12,9 @@ from runner.report import style
 from runner.report.charts import plots
 from runner.report.charts.axes import blank, in_axis_units, name_rows, value_axis
 
+MOST_COLUMNS = 3
+_KEY = "bold: the median; thin lines and dots: each seed"
+
 
 @style.styled
 def draw(study: Study, pairs: Sequence[Pair]) -> style.Chart:
@@ -21,10 +25,14 @@ def draw(study: Study, pairs: Sequence[Pair]) -> style.Chart:
         wanted = panel.tasks or tuple(tasks)
         shown += [(panel, wanted)] if panel.draw in ACROSS_TASKS else [(panel, [t]) for t in wanted]
     kinds = {panel.draw for panel in study.panels}
-    size = (style.WIDTH, 1.2 + 0.42 * max(len(tasks), 4) if "tasks" in kinds else 4.0)
-    note = "a mark per seed" if kinds <= {"seeds", "tasks"} else plots.key(pairs)
-    chart, all_axes = style.panels(study.question, len(shown), size=size, note=note)
-    for axes, (panel, labels) in zip(all_axes, shown, strict=True):
+    height = 1.2 + 0.42 * max(len(tasks), 4) if "tasks" in kinds else 4.0
+    columns, rows = min(len(shown), MOST_COLUMNS), math.ceil(len(shown) / MOST_COLUMNS)
+    note = "a dot per seed" if kinds == {"tasks"} else _KEY
+    size = (style.WIDTH, height * rows)
+    chart, all_axes = style.panels(study.question, columns, rows, size, note=note)
+    for axes in all_axes[len(shown) :]:
+        axes.remove()
+    for axes, (panel, labels) in zip(all_axes, shown, strict=False):
         if scored := [pair for label in labels for pair in tasks[label] if pair.scored]:
             _plot(axes, study, panel, scored, styles)
         else:

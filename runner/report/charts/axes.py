@@ -61,7 +61,7 @@ def value_axis(
         axes.set(**{f"{which}lim": (low / margin, high * margin)})
         logarithmic(axes, which)
     for index, (name, value) in enumerate(marks.items()):
-        tier = 0 if name in ("baseline", "solved") else index
+        tier = {"baseline": 0, "solved": 0, "best": 1}.get(name, index)
         rule(axes, value, name if named else "", vertical=which == "x", tier=tier)
 
 
