@@ -14,8 +14,8 @@ from runner.compiler.loops.schedule import schedule
 from runner.compiler.machine_code.emit import ENTRY, Emitter
 from runner.compiler.machine_code.machine import Machine, host
 from runner.compiler.program import Kernel, Program
-from runner.compiler.purity import python_state, weights_of
-from runner.compiler.refusals import refuse_hooks, refuse_mixing
+from runner.compiler.purity import weights_of
+from runner.compiler.refusals import refuse_hooks, refuse_mixing, trying_out
 from runner.compiler.verify import verify
 from runner.contracts.stages import Stage
 
@@ -35,32 +35,36 @@ def is_faster_than_torch(weights: int, batch: int) -> bool:
     return spare < batch or weights * spare <= _MOST_IDLE_WORK
 
 
+def lanes_for(batch: int) -> int:
+    """How many examples the code for batches of this size computes side by side."""
+    return host().lanes(batch)
+
+
 def compile_stages(
     stages: Sequence[Stage], module: nn.Module, interface: Interface, batch: int
 ) -> Program:
     """Compile stages whose weights belong to `module`, or raise UnsupportedError.
 
     The program has been compared with torch, and is bound to the module's weights. It runs any
-    length and batch size, and is fastest on batches of about `batch` examples.
+    length and batch size, and is fastest on batches of about `batch` examples. Use a
+    `CallCheck` before calling it on a new number of examples.
     """
     weights = weights_of(module)
     if not all(w.dtype == torch.float32 and w.is_cpu and w.is_contiguous() for w in weights):
         raise UnsupportedError("its weights are not all contiguous float32 on the CPU")
     refuse_hooks(module)
-    before = python_state(module, weights)
-    with torch.random.fork_rng(devices=[]):
+    with trying_out(module) as python_state:
         trace = Trace(stages, weights, interface)
-        if python_state(module, weights) != before:
-            raise UnsupportedError("it keeps state in Python attributes")
-        kernel = _kernel(trace, host(), host().lanes(batch))
-        program = Program(trace, kernel)
-        program.bind_weights(weights)
-        # On one example, a cell that mixes examples can have the graph of one that does not.
-        identity = (*map(type, module.modules()), *trace.operations)
-        if identity not in kernel.verified:
+    kernel = _kernel(trace, host(), lanes_for(batch))
+    program = Program(trace, kernel)
+    program.bind_weights(weights)
+    # Different cells can have the same graph on one example, so each is verified for itself.
+    identity = (python_state, *trace.operations)
+    if identity not in kernel.verified:
+        with trying_out(module):
             refuse_mixing(stages, trace)
             verify(stages, weights, program)
-            kernel.verified.add(identity)
+    program.checked_calls = kernel.verified.setdefault(identity, set())
     return program
 
 

@@ -25,8 +25,8 @@ class Kernel:
     uses: dict[str, ArrayUse]
     sizes: dict[Region, int]
     lanes: int
-    verified: set[Hashable] = field(default_factory=set)
-    """The modules for which this code has been compared with torch."""
+    verified: dict[Hashable, set[Hashable]] = field(default_factory=dict)
+    """The modules for which this code has been compared with torch, with their `checked_calls`."""
 
 
 def _aligned(size: int) -> NDArray[np.float32]:
@@ -45,6 +45,8 @@ class Program:
 
     def __init__(self, trace: Trace, kernel: Kernel) -> None:
         self.trace, self.kernel = trace, kernel
+        self.checked_calls: set[Hashable] = set()
+        """The batch sizes and autograd modes that `CallCheck` has passed."""
         self.noise_widths = {kind: column + size for kind, column, size in trace.noises.values()}
         self.means = np.zeros(len(trace.interface.objectives), np.float32)
         """Each objective's sum in the last backward call, divided by that call's `count`."""
@@ -111,7 +113,10 @@ class Program:
         With `tape`, all that `backward` needs is kept until the next call of `forward`.
         """
         steps, rows = next(x for x in inputs.values() if x is not None).shape[:2]
-        outputs = {name: self._zeros(name, steps, rows) for name in self.trace.interface.outputs}
+        outputs = {name: self._empty(name, steps, rows) for name in self.trace.interface.outputs}
+        if first_scored_step:
+            for output in outputs.values():
+                output[:first_scored_step] = 0
         last = torch.empty(1, rows, self.trace.state_size, dtype=torch.float32)
         self.bind({**inputs, **outputs, FIRST_STATE: state, LAST_STATE: last})
         mode = Mode.KEEP | (0 if state is None else Mode.RESUME) | (Mode.TAPE if tape else 0)
@@ -127,7 +132,7 @@ class Program:
         Returns those of the trained weights, the differentiable inputs and `FIRST_STATE`.
         """
         (mode, rows, steps), trace = self._last_forward, self.trace
-        found = {n: self._zeros(n, steps, rows) for n in trace.interface.differentiable_inputs}
+        found = {n: self._empty(n, steps, rows) for n in trace.interface.differentiable_inputs}
         found[FIRST_STATE] = torch.zeros(1, rows, trace.state_size, dtype=torch.float32)
         self.bind({gradient_of(name): array for name, array in {**gradients, **found}.items()})
         of_weights = [torch.empty_like(w) if w.requires_grad else None for w in trace.weights]
@@ -135,8 +140,8 @@ class Program:
         self.run(mode | Mode.BACKWARD, rows=rows, steps=steps)
         return found | {weight_name(i): g for i, g in enumerate(of_weights) if g is not None}
 
-    def _zeros(self, name: str, steps: int, rows: int) -> Tensor:
-        return torch.zeros(steps, rows, *self.trace.samples[name].shape[1:], dtype=torch.float32)
+    def _empty(self, name: str, steps: int, rows: int) -> Tensor:
+        return torch.empty(steps, rows, *self.trace.samples[name].shape[1:], dtype=torch.float32)
 
     def run(
         self,
@@ -156,8 +161,12 @@ class Program:
         row, step = corner
         if not (0 <= row <= max_row and 0 <= step <= max_step and 0 <= first_scored_step < steps):
             raise IndexError("the slice lies outside the inputs")
-        arguments = (row, step, 0, rows, steps, first_scored_step, mode, count)
-        self.kernel.function(*self._addresses, *arguments)
+        table, shared, arena = self._addresses
+        function = self.kernel.function  # its arguments are described by frame.ARGUMENTS
+        if function(
+            table, shared, arena, row, step, 0, rows, steps, first_scored_step, mode, count
+        ):
+            raise IndexError("index out of range in an embedding or in gather")
 
     def _check(self, mode: int, rows: int, steps: int) -> tuple[float, float]:
         """Check that all arrays are large enough for such a call, and make room for its tape.

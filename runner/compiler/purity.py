@@ -1,10 +1,22 @@
 """What a module holds: its weights, and the Python values that compiled code takes as fixed.
 
-Nothing here needs llvmlite.
+A trace bakes in every Python value that the step reads. So the compiler must know whether the step
+changes any, and `Scan` must know whether its user has. Nothing here needs llvmlite.
 """
 
 import copy
-from collections.abc import Hashable, Sequence
+import dis
+import gc
+import logging
+import operator
+import pickle
+import random
+import sys
+from collections import OrderedDict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +24,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
+from runner.compiler.errors import UnsupportedError
+
 _Module = TypeVar("_Module", bound=nn.Module)
+_PLAIN = frozenset([type(None), bool, int, float, str, bytes])
+_PICKLED = (np.ndarray, np.generic, np.random.Generator, np.random.RandomState, random.Random)
 
 
 def weights_of(module: nn.Module) -> list[Tensor]:
@@ -21,29 +37,141 @@ def weights_of(module: nn.Module) -> list[Tensor]:
     return [*module.parameters(), *buffers]
 
 
-def python_state(module: nn.Module, weights: Sequence[Tensor]) -> object:
-    """All that a module holds besides the values of `weights`, in a form that can be compared."""
-    live = set(map(id, weights))
+def copy_of(module: _Module, sharing: Sequence[Tensor] = ()) -> _Module:
+    """A deep copy, also of a module that has kept a computed tensor, such as its last gate.
 
-    def frozen(value: Any, depth: int) -> object:
+    The copies of the weights in `sharing` use the same memory as they do, if that is contiguous.
+    """
+    held = [leaf for part in module.modules() for leaf in tree_leaves(vars(part))]
+    copies = {id(x): x.detach() for x in held if isinstance(x, Tensor) and not x.is_leaf}
+    copies |= {id(w): w.detach().contiguous().requires_grad_(w.requires_grad) for w in sharing}
+    return copy.deepcopy(module, copies)
+
+
+def python_state(module: nn.Module, weights: Sequence[Tensor]) -> Hashable:
+    """All that a module's code can read, other than the values of `weights`, for comparing.
+
+    That is its attributes at any depth, those of its classes, and the closures and global
+    variables of its functions. The insides of installed libraries are left out.
+    """
+    return _Walk(module, weights).summary
+
+
+@contextmanager
+def python_state_unchanged(module: nn.Module, weights: Sequence[Tensor]) -> Iterator[Hashable]:
+    """Refuse a module whose Python state changes inside this block, and put that state back.
+
+    torch then meets the module as if the compiler had never called it. Yields `python_state`.
+    """
+    before = _Walk(module, weights)
+    restorers = [_restorer(value) for value in before.containers]
+    try:
+        yield before.summary
+    finally:
+        if changed := python_state(module, weights) != before.summary:
+            for restore in filter(None, restorers):
+                restore()
+    if changed:
+        raise UnsupportedError("it keeps state in Python attributes or variables")
+
+
+class _Walk:
+    """Visits every object that can be reached from a module, once each."""
+
+    def __init__(self, module: nn.Module, weights: Sequence[Tensor]) -> None:
+        self._weights = {id(weight): index for index, weight in enumerate(weights)}
+        self._own_packages: set[str] = set()
+        """The packages that define the modules met so far. They count even if installed."""
+        self.containers: list[Any] = []
+        """The objects whose contents were looked at."""
+        summary: list[Hashable] = []
+        numbers: dict[int, int] = {}
+        queue: list[Any] = [module]
+        for value in queue:
+            if type(value) in _PLAIN:
+                summary.append(value)
+            elif type(value) is OrderedDict and not value:  # every module has a dozen, for hooks
+                summary.append(())
+                self.containers.append(value)
+            elif id(value) in numbers:
+                summary.append(("the same as", numbers[id(value)]))
+            else:
+                numbers[id(value)] = len(summary)
+                label, parts = self._open(value)
+                if parts or not isinstance(value, type | ModuleType):
+                    self.containers.append(value)
+                summary.append((label, len(parts)))
+                queue += parts
+        self.summary = tuple(summary)
+
+    def _open(self, value: Any) -> tuple[Hashable, Sequence[Any]]:
+        """What can be said of an object itself, and the objects that it leads to."""
         if isinstance(value, dict):
-            return (
-                tuple([(key, frozen(item, depth)) for key, item in value.items()]) if value else ()
-            )
+            return tuple(value), list(value.values())
+        if isinstance(value, list | tuple | set | deque):
+            return type(value), list(value)
         if isinstance(value, Tensor):
-            content = id(value) if id(value) in live else _bytes(value)
-            return content, value.requires_grad, value.dtype, value.shape
-        if isinstance(value, np.ndarray):
-            return value.tobytes()
-        if isinstance(value, list | tuple | set):
-            return tuple([frozen(item, depth) for item in value])
+            content = self._weights[id(value)] if id(value) in self._weights else _bytes(value)
+            return (content, value.requires_grad, value.dtype, value.shape), []
+        if isinstance(value, torch.jit.ScriptModule):  # it keeps its attributes outside Python
+            return value._c.dump_to_str(False, True, False), list(value.buffers())
         if isinstance(value, nn.Module):
-            return type(value), frozen(vars(value), depth)
-        if hasattr(value, "__dict__") and not callable(value) and depth < 2:
-            return type(value), frozen(vars(value), depth + 1)
-        return value if isinstance(value, Hashable) else repr(value)
+            self._own_packages.add(type(value).__module__.partition(".")[0])
+            return None, [type(value), vars(value)]
+        if isinstance(value, FunctionType):
+            parts = [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
+            is_library = self._is_library(value.__globals__.get("__name__", ""))
+            return value.__code__, parts if is_library else [*parts, _variables(value)]
+        if isinstance(value, type):
+            is_library = self._is_library(value.__module__)
+            return value, [] if is_library else [_variables(value), value.__bases__]
+        if isinstance(value, ModuleType):
+            return value, [] if self._is_library(value.__name__) else [_variables(value)]
+        if isinstance(value, _PICKLED):
+            return pickle.dumps(value), []
+        if isinstance(value, Iterator):  # its position may show only in one of these
+            return (repr(value), operator.length_hint(value)), gc.get_referents(value)
+        if isinstance(value, logging.Logger):  # it leads to every other logger in the process
+            return value, []
+        if hasattr(value, "__dict__") and not hasattr(value, "__func__"):
+            return None, [vars(value), *gc.get_referents(value)]
+        # What is left are closure cells, methods, objects with slots and objects written in C.
+        parts = gc.get_referents(value)
+        return (None, [type(value), *parts]) if parts else (repr(value), [])
 
-    return frozen(module, 0)
+    def _is_library(self, module_name: str) -> bool:
+        package = module_name.partition(".")[0]
+        if package in ("torch", "runner"):
+            return True
+        return package not in self._own_packages and _is_installed(package)
+
+
+@cache
+def _is_installed(package: str) -> bool:
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return package in sys.stdlib_module_names or "site-packages" in file or "dist-packages" in file
+
+
+def _variables(value: FunctionType | type | ModuleType) -> dict[str, Any]:
+    """The global variables that a function names, or the attributes of a class or a module."""
+    if isinstance(value, FunctionType):
+        known = value.__globals__
+        return {name: known[name] for name in _global_names(value.__code__) if name in known}
+    return {
+        name: item
+        for name, item in vars(value).items()
+        if not name.startswith("__") or (isinstance(item, FunctionType) and name != "__init__")
+    }
+
+
+@cache
+def _global_names(code: CodeType) -> tuple[str, ...]:
+    """The global variables that some code uses, with those of the functions defined inside it."""
+    names = [each.argval for each in dis.get_instructions(code) if each.opname.endswith("_GLOBAL")]
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            names += _global_names(constant)
+    return tuple(dict.fromkeys(names))
 
 
 def _bytes(tensor: Tensor) -> bytes:
@@ -51,8 +179,26 @@ def _bytes(tensor: Tensor) -> bytes:
     return flat.view(torch.uint8).numpy().tobytes()
 
 
-def copy_of(module: _Module) -> _Module:
-    """A deep copy, also of a module that has kept a computed tensor, such as its last gate."""
-    held = [leaf for part in module.modules() for leaf in tree_leaves(vars(part))]
-    computed = {id(x): x.detach() for x in held if isinstance(x, Tensor) and not x.is_leaf}
-    return copy.deepcopy(module, computed)
+def _restorer(value: Any) -> Callable[[], object] | None:
+    """A function that gives an object its present contents again, if it is of a kind that can."""
+    if isinstance(value, dict | set):
+        saved = value.copy()
+        return lambda: (value.clear(), value.update(saved))
+    if isinstance(value, list | deque):
+        items = list(value)
+        return lambda: (value.clear(), value.extend(items))
+    if isinstance(value, CellType) and (contents := gc.get_referents(value)):
+        return lambda: setattr(value, "cell_contents", *contents)
+    if isinstance(value, FunctionType):
+        used = _variables(value)
+        return lambda: value.__globals__.update(used)
+    if isinstance(value, type | ModuleType):
+        old = _variables(value)
+        return lambda: _set_attributes(value, old)
+    return None
+
+
+def _set_attributes(owner: type | ModuleType, attributes: dict[str, Any]) -> None:
+    for name, item in attributes.items():
+        if vars(owner).get(name) is not item:
+            setattr(owner, name, item)

@@ -18,10 +18,13 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 
 def description() -> dict[str, str]:
-    from llvmlite import binding
+    libraries = {name: version(name) for name in ("recurbench", "torch", "numpy")}
+    processor = platform.machine()
+    with suppress(Exception):  # the torch engine works even if llvmlite cannot be loaded
+        from llvmlite import binding
 
-    libraries = {name: version(name) for name in ("recurbench", "torch", "numpy", "llvmlite")}
-    processor = f"{platform.machine()} {binding.get_host_cpu_name()}"
+        libraries["llvmlite"] = version("llvmlite")
+        processor += f" {binding.get_host_cpu_name()}"
     system = {"Python": platform.python_version(), "system": platform.system(), "CPU": processor}
     return libraries | system
 

@@ -9,8 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from runner.compiler.machine_code.adam import adam
-from runner.compiler.machine_code.machine import host
 from runner.contracts.errors import InputError
 from runner.contracts.task import Array
 from runner.optimizers import Optimizer
@@ -68,6 +66,10 @@ class CompiledAdam:
     ARGUMENTS = frozenset(["betas", "eps"])
 
     def __init__(self, weights: Tensor, gradients: Tensor, settings: Settings) -> None:
+        # Imported here, so that the torch engine works even if llvmlite cannot be loaded.
+        from runner.compiler.machine_code.adam import adam
+        from runner.compiler.machine_code.machine import host
+
         given = {
             "betas": (0.9, 0.999),
             "eps": 1e-8,

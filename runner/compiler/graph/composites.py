@@ -54,6 +54,10 @@ def _root(squares: Tensor) -> Tensor:
     return torch.where(zero, 0.0, torch.where(zero, 1.0, squares).sqrt())
 
 
+def std_mean(x: Tensor, dim: Axes = None, correction: float = 1, keepdim: bool = False) -> Any:
+    return _root(var(x, dim, correction, keepdim)), mean(x, dim, keepdim)
+
+
 def vector_norm(x: Tensor, order: float = 2, dim: Axes = None, keepdim: bool = False) -> Tensor:
     if order not in (1, 2):
         raise UnsupportedError(f"it takes a norm of order {order}")
@@ -94,7 +98,8 @@ def _at_least(x: Tensor, low: Operand) -> Tensor:
     slope = _AT_TENSOR if isinstance(low, Tensor) else _AT_NUMBER
     if isinstance(low, Tensor) and slope == 0.5:
         return torch.maximum(x, low)
-    return torch.where(x < low if slope else x <= low, low, x)
+    below = x < low if slope else x <= low
+    return torch.where(below | low.isnan() if isinstance(low, Tensor) else below, low, x)
 
 
 def clamp(x: Tensor, low: Operand | None = None, high: Operand | None = None) -> Tensor:
@@ -107,8 +112,10 @@ def power(x: Operand, exponent: Operand) -> Any:
         return torch.exp(torch.as_tensor(exponent) * math.log(x))
     if not isinstance(x, Tensor) or isinstance(exponent, Tensor):
         return NotImplemented
-    if exponent in (-0.5, -1, -2):
-        return 1 / x**-exponent
+    if exponent == -0.5:
+        return x.rsqrt()
+    if exponent in (-1, -2):
+        return (1 / x) ** -exponent
     if exponent in (2, 3, 4):
         return x * x ** (exponent - 1)
     if exponent == 1:
@@ -124,21 +131,15 @@ def _positions(x: Tensor, dim: int) -> Tensor:
 def argmax(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     if dim is None:
         return argmax(x.flatten(), 0)
-    largest = x == x.amax(dim, keepdim=True)
+    largest = (x == x.amax(dim, keepdim=True)) | (x != x)  # NaN counts as the largest
     return torch.where(largest, _positions(x, dim), x.shape[dim]).amin(dim, keepdim)
-
-
-def gather(x: Tensor, dim: int, index: Tensor) -> Tensor:
-    dim %= x.ndim
-    chosen = index.unsqueeze(dim + 1) == _positions(x, dim)
-    return torch.where(chosen, x.unsqueeze(dim), 0.0).sum(dim + 1)
 
 
 def largest(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     if dim is None:
         return x.amax()
     index = argmax(x, dim, True)
-    results = gather(x, dim, index), index
+    results = x.gather(dim, index), index
     return results if keepdim else tuple(result.squeeze(dim) for result in results)
 
 
@@ -147,8 +148,35 @@ def smallest(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     return -result if dim is None else (-result[0], result[1])
 
 
-def cumsum(x: Tensor, dim: int) -> Tensor:
-    return (x.movedim(dim, -1) @ torch.ones(x.shape[dim], x.shape[dim]).triu()).movedim(-1, dim)
+def cumsum(x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
+    """Add to each element the one 1 before it, then the one 2 before it, then 4, and so on."""
+    sums = x.to(dtype or (x.dtype if x.is_floating_point() else torch.int64)).movedim(dim, -1)
+    for doublings in range((x.shape[dim] - 1).bit_length()):
+        sums = sums + pad(sums, [2**doublings, -(2**doublings)])
+    return sums.movedim(-1, dim)
+
+
+def divide(a: Tensor, b: Operand, rounding_mode: str | None = None) -> Any:
+    if rounding_mode is None:
+        return NotImplemented
+    dtype = torch.result_type(a, b)
+    if rounding_mode == "trunc" and dtype.is_floating_point:
+        return (a / b).trunc()
+    # floor(a / b) would be wrong where the quotient is rounded up to a whole number: 1 // 0.1 is 9.
+    rest = a.fmod(b)
+    whole = ((a - rest) / b).round()
+    if rounding_mode == "floor":
+        whole = whole - ((rest != 0) & ((rest < 0) != (b < 0))).float()
+    return torch.where(torch.as_tensor(b) == 0, stop_gradient(a / b), whole).to(dtype)
+
+
+def hardsigmoid(x: Tensor) -> Tensor:
+    return torch.nn.functional.hardtanh(x, -3, 3) / 6 + 0.5
+
+
+def sinc(x: Tensor) -> Tensor:
+    angle = torch.where(x == 0, 1.0, x) * math.pi
+    return torch.where(x == 0, 1.0, angle.sin() / angle)
 
 
 def pad(x: Tensor, widths: Sequence[int], value: float = 0) -> Tensor:
@@ -200,15 +228,18 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "argmax": argmax,
     "argmin": lambda x, *args, **kwargs: argmax(-x, *args, **kwargs),
     "ceil": lambda x: -(-x).floor(),
+    "celu": lambda x, alpha=1: elu(x, alpha, 1, 1 / alpha),
     "clamp": clamp,
     "clamp_max": lambda x, high: clamp(x, None, high),
     "clamp_min": clamp,
     "constant_pad_nd": pad,
     "cumsum": cumsum,
+    "div": divide,
     "dot": lambda a, b: (a * b).sum(),
     "elu": elu,
-    "fmod": lambda a, b: a - (a / b).trunc() * b,
-    "gather": gather,
+    "floor_divide": lambda a, b: divide(a, b, "floor"),
+    "hardsigmoid": hardsigmoid,
+    "hardswish": lambda x: x * hardsigmoid(x),
     "hardtanh": lambda x, low=-1, high=1: torch.where(
         x <= low, low, torch.where(x >= high, high, x)
     ),
@@ -223,14 +254,31 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "ne": lambda a, b: (a == b).logical_not(),
     "pow": power,
     "relu": lambda x: torch.where(x <= 0, 0.0, x),
-    "remainder": lambda a, b: a - (a / b).floor() * b,
     "roll": roll,
     "rsqrt": lambda x: 1 / x.sqrt(),
     "sgn": lambda x: x.sign(),
     "sign": lambda x: (x > 0).float() - (x < 0).float(),
     "silu": lambda x: x * x.sigmoid(),
+    "sinc": sinc,
     "softplus": softplus,
     "stack": lambda xs, dim=0: torch.cat([x.unsqueeze(dim) for x in xs], dim),
     "std": lambda *args, **kwargs: _root(var(*args, **kwargs)),
+    "std_mean": std_mean,
     "var": var,
 }
+
+_DECOMPOSED = """_prelu_kernel _safe_softmax _unsafe_index _unsafe_masked_index
+_weight_norm_interface addcdiv addcmul addmv addr all aminmax any baddbmm
+binary_cross_entropy_with_logits block_diag channel_shuffle count_nonzero deg2rad diag_embed
+diagonal_copy frac gelu glu hardshrink heaviside huber_loss isinf isnan isneginf isposinf leaky_relu
+lerp linalg_cross logaddexp logsumexp masked_fill mish mse_loss nan_to_num nansum native_batch_norm
+native_group_norm nll_loss_forward norm rad2deg reflection_pad1d renorm replication_pad1d rot90
+select_scatter slice_scatter smooth_l1_loss softshrink threshold trace tril triu upsample_nearest1d
+var_mean"""
+DECOMPOSED = frozenset(_DECOMPOSED.split())
+"""The operations for which torch's own decomposition is used.
+
+torch writes those for their values alone, and differentiating one can give NaN or a wrong slope
+where the operation itself does not. So an operation is listed only once the differential test
+covers it.
+"""

@@ -33,7 +33,8 @@ _GRADIENTS: dict[str, list[Callable[..., Node | None]]] = {
     "maximum": [lambda g, y, a, b: g * _tie_share(a, b), lambda g, y, a, b: g * _tie_share(b, a)],
     "pow": [
         lambda g, y, a, b: g * _zero_with(b, b * a.apply("pow", b - 1)),
-        lambda g, y, a, b: g * _zero_with(a, y * a.apply("log")),
+        # As in torch, the slope is 0 where a is 0 and b is not negative.
+        lambda g, y, a, b: g * _zero_with(a.apply("abs") + b.apply("less", 0), y * a.apply("log")),
     ],
     "sqrt": [lambda g, y, a: g * y.graph.elementwise("div", 0.5, y)],
     "exp": [lambda g, y, a: g * y],
@@ -45,6 +46,9 @@ _GRADIENTS: dict[str, list[Callable[..., Node | None]]] = {
     "erf": [lambda g, y, a: g * ((-(a * a)).apply("exp") * (2 / math.sqrt(math.pi)))],
     "sin": [lambda g, y, a: g * a.apply("cos")],
     "cos": [lambda g, y, a: g * -a.apply("sin")],
+    "fmod": [lambda g, y, a, b: g, lambda g, y, a, b: -g * (a / b).apply("trunc")],
+    "remainder": [lambda g, y, a, b: g, lambda g, y, a, b: -g * ((a - y) / b).apply("round")],
+    "replace": [lambda g, y, a, b: g],
     "where": [
         lambda g, y, flag, a, b: None,
         lambda g, y, flag, a, b: flag.apply("where", g, 0),

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from runner.compiler.errors import UnsupportedError
+from runner.compiler.graph.integers import require_exact
 from runner.compiler.graph.layout import Layout, Shape, dense_strides
 from runner.compiler.graph.nodes import Graph, Node
 
 Operand: TypeAlias = Tensor | float
-_LARGEST_SELECTION = 2**18
+_MOST_PICKED = 1024
 
 
 class Lowering:
@@ -30,6 +30,8 @@ class Lowering:
         """The node of a tensor or a number, broadcast to the shape of the result."""
         if isinstance(operand, Tensor):
             return self.read(operand, self.shape)
+        if isinstance(operand, int):
+            require_exact(abs(operand))
         return self.graph.const(operand, self.shape)
 
     def elementwise(self, *operands: Operand, op: str) -> Node:
@@ -43,16 +45,17 @@ class Lowering:
     def _nonzero(self, node: Node) -> Node:
         return 1 - node.apply("equal", 0)
 
-    def div(self, left: Operand, right: Operand, rounding_mode: str | None = None) -> Node:
-        node = self.elementwise(left, right, op="div")
-        return node.apply(rounding_mode) if rounding_mode else node
+    def div(self, left: Operand, right: Operand, rounding_mode: None = None) -> Node:
+        return self.elementwise(left, right, op="div")
 
     def convert(self, x: Tensor, *_: object, **__: object) -> Node:
         """A change of type. Every value stays a float, so only integers and booleans need work."""
         node = self._get(x)
         if self.dtype == x.dtype or self.dtype.is_floating_point:
             return node
-        return self._nonzero(node) if self.dtype == torch.bool else node.apply("trunc")
+        if self.dtype == torch.bool:
+            return self._nonzero(node)
+        return node.apply("trunc") if x.is_floating_point() else node
 
     def copy(self, _: Tensor, source: Operand, *__: object) -> Node:
         return self.convert(source) if isinstance(source, Tensor) else self._get(source)
@@ -94,7 +97,8 @@ class Lowering:
     ) -> Node:
         if beta == alpha == 1:
             return self.mm(left, right, start)
-        return self._get(start) * beta + self.mm(left, right) * alpha
+        product = self.mm(left, right) * alpha
+        return self._get(start) * beta + product if beta else product
 
     def bmm(self, left: Tensor, right: Tensor) -> Node:
         (heads, m, k), n = left.shape, right.shape[2]
@@ -121,28 +125,37 @@ class Lowering:
         plain = padding_idx == -1 and not any(options)
         if not plain or rows.numel() != 1 or weight.varying or not row.varying:
             raise UnsupportedError("it uses an embedding for more than one plain look-up")
-        return self.graph.lookup(row, weight, (len(table), table.shape[1]))
+        return self.graph.lookup(
+            row.apply("index", len(table)), weight, (len(table), table.shape[1])
+        )
+
+    def gather(self, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Node:
+        """Compare each index with every position along `dim`, and sum the one match."""
+        graph, size, strides = self.graph, x.shape[dim], list(dense_strides(x.shape))
+        terms = (*self.shape, size)
+        along, strides[dim] = strides[dim], 0
+        candidates = graph.view(self.read(x), Layout.of(terms, (*strides, along)))
+        of_result = Layout.of(terms, (*dense_strides(self.shape), 0))
+        wanted = graph.view(self.read(index).apply("index", size), of_result)
+        matches = wanted.apply("equal", self.read(torch.arange(size), terms))
+        return graph.scatter(self.shape, [(matches.apply("where", candidates, 0), of_result)])
 
     def rearrange(self, x: Tensor, *args: Any, **kwargs: Any) -> Node:
-        """A fixed choice of elements: a view where it is one, or else a product with 0s and 1s."""
-        for index in args[0] if isinstance(args[0], list) else args:
-            if isinstance(index, Tensor) and self.read(index).varying:
-                raise UnsupportedError("it indexes with values computed from the data")
+        """A fixed choice of elements: a view where it is one, or else a copy of each."""
         chosen = self.call(torch.arange(x.numel()).view(x.shape), *args, **kwargs).numpy()
         graph, node = self.graph, self.read(x)
         if layout := Layout.factor(chosen):
             return graph.view(graph.view(node, layout), Layout.dense(self.shape))
-        if chosen.size * x.numel() > _LARGEST_SELECTION:
+        if chosen.size > _MOST_PICKED:
             raise UnsupportedError("it indexes a large tensor irregularly")
-        matrix = self.read(torch.tensor(np.arange(x.numel())[:, None] == chosen.ravel()))
-        flat, zeros = graph.view(node, Layout.dense((x.numel(),))), graph.const(0, (chosen.size,))
-        picked = self._multiply(flat, matrix, zeros, (1, chosen.size, x.numel()))
-        return graph.view(picked, Layout.dense(self.shape))
+        elements = [graph.view(node, Layout((), (), place)) for place in chosen.ravel().tolist()]
+        parts = [(element, Layout((), (), place)) for place, element in enumerate(elements)]
+        return graph.scatter(self.shape, parts)
 
 
 _SAME_NAME = (
     *("mul", "neg", "abs", "maximum", "where", "pow", "sqrt", "floor", "trunc", "round"),
-    *("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos"),
+    *("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos", "fmod", "remainder"),
 )
 _RENAMED = {"lt": "less", "le": "less_equal", "eq": "equal", "detach_copy": "detach"}
 
@@ -150,9 +163,10 @@ RULES: dict[str, Callable[..., Node]] = {
     **{name: partial(Lowering.elementwise, op=name) for name in _SAME_NAME},
     **{name: partial(Lowering.elementwise, op=op) for name, op in _RENAMED.items()},
     **{name: partial(Lowering.scaled, op=name) for name in ("add", "sub")},
-    **{name: getattr(Lowering, name) for name in ("div", "cat", "mm", "addmm", "bmm", "embedding")},
+    **{name: getattr(Lowering, name) for name in ("div", "cat", "mm", "addmm", "bmm")},
+    **{name: getattr(Lowering, name) for name in ("embedding", "gather")},
     **dict.fromkeys(("copy", "fill"), Lowering.copy),
-    **dict.fromkeys(("clone", "_to_copy", "convert_element_type"), Lowering.convert),
+    **dict.fromkeys(("clone", "_to_copy"), Lowering.convert),
     **dict.fromkeys(("flip", "repeat", "index", "index_select"), Lowering.rearrange),
     "gt": lambda call, a, b: call.elementwise(b, a, op="less"),
     "ge": lambda call, a, b: call.elementwise(b, a, op="less_equal"),

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from runner.compiler.graph.integers import require_exact
 from runner.compiler.graph.layout import Layout, coverage
 from runner.compiler.graph.nodes import Graph, Node
 
@@ -81,6 +82,8 @@ class Memory:
             offset = layout.offset - int(self.weights[index].storage_offset())
             if 0 <= offset < self.weights[index].numel():
                 return self.graph.view(self._weight(index), layout._replace(offset=offset))
+        if not tensor.is_floating_point():
+            require_exact(tensor.double().abs().max().item())
         values = tensor.detach().float().clone(memory_format=torch.contiguous_format)
         return self.graph.view(self._constant(values), layout_of(values, shape))
 

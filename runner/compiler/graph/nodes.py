@@ -27,11 +27,15 @@ from typing import Any, TypeVar
 
 from runner.compiler.graph.layout import Layout, Shape, squeezed
 
-NO_GRADIENT = frozenset(["less", "less_equal", "equal", "floor", "trunc", "round", "detach"])
-"""Elementwise operations through which no gradient passes."""
+NO_GRADIENT = frozenset(
+    ["less", "less_equal", "equal", "floor", "trunc", "round", "detach", "index"]
+)
+"""Elementwise operations through which no gradient passes. `index(i, size)` is i, and makes the
+call fail unless 0 ≤ i < size."""
 ELEMENTWISE = NO_GRADIENT | {
     *("copy", "add", "sub", "mul", "div", "neg", "abs", "maximum", "where", "pow", "sqrt"),
-    *("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos"),
+    *("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos", "fmod", "remainder"),
+    "replace",  # the value of its second argument, with the gradient going to its first
 }
 BATCH_SUMS = frozenset(["batch_sum", "weight_grad", "embedding_grad"])
 _Item = TypeVar("_Item")

@@ -21,13 +21,15 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from runner.compiler.errors import UnsupportedError
-from runner.compiler.graph.composites import COMPOSITES
+from runner.compiler.errors import UnsupportedError, failure_as_unsupported
+from runner.compiler.graph.composites import COMPOSITES, DECOMPOSED
+from runner.compiler.graph.integers import refuse_inexact
 from runner.compiler.graph.lowering import RULES, Lowering
 from runner.compiler.graph.memory import Memory
 from runner.compiler.graph.nodes import Node, reachable
 
 _VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes"}
+_TYPES = (torch.float32, torch.bool, torch.int32, torch.int64)
 _BUILT_FROM_OTHERS = torch._C.DispatchKey.CompositeImplicitAutograd
 
 
@@ -46,6 +48,8 @@ def _random_operation(
 ) -> Any:
     """Compute a random operation from `noise`, which gives uniform or normal random numbers."""
     name = _name(func)
+    if kwargs and kwargs.get("generator") is not None:
+        raise UnsupportedError("it draws random numbers from a generator of its own")
     if name in ("rand", "randn", "rand_like", "randn_like"):
         shape = args[0].shape if name.endswith("like") else args[0]
         return noise("normal" if name.startswith("randn") else "uniform", shape)
@@ -93,7 +97,7 @@ class _RefuseEscapes(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
-        if name in ("numpy", "tolist", "__array__"):
+        if name in ("numpy", "tolist", "__array__", "__dlpack__"):
             raise UnsupportedError(f"it takes values out of torch with {name}")
         if name in ("register_hook", "backward", "grad"):
             raise UnsupportedError(f"it works on its own gradients with {name}")
@@ -127,17 +131,9 @@ class Tracer(_DispatchMode):
 
     def run(self, step: Callable[..., Any], *args: Any) -> Any:
         """Call `step(*args)` and record what it does."""
-        before = _other_random_states()
-        try:
-            with torch.enable_grad(), _RefuseEscapes(), self:
-                result = step(*args)
-        except UnsupportedError:
-            raise
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            raise UnsupportedError(f"it cannot be traced on one example ({cause})") from error
-        if before != _other_random_states():
-            raise UnsupportedError("it draws random numbers outside torch")
+        failing = failure_as_unsupported("it cannot be traced on one example")
+        with failing, _refusing_other_randomness(), torch.enable_grad(), _RefuseEscapes(), self:
+            result = step(*args)
         _refuse_custom_gradients(tree_leaves(result))
         return result
 
@@ -154,6 +150,8 @@ class Tracer(_DispatchMode):
                 return func._op_dk(_BUILT_FROM_OTHERS, *args, **kwargs)
         if name == "lift_fresh":
             memory.adopt(args[0])
+        if func is torch.ops.aten.view.dtype:
+            raise UnsupportedError("it reads the bits of a tensor as another type")
         if func.is_view or name in _VIEWS or torch.Tag.inplace_view in func.tags:
             return func(*args, **kwargs)
         operands = _tensors(args, kwargs)
@@ -178,18 +176,25 @@ class Tracer(_DispatchMode):
         """Add the nodes for an operation that makes a new tensor."""
         if name in ("_local_scalar_dense", "equal", "nonzero", "masked_select"):
             raise UnsupportedError("its control flow depends on the data")
-        if name in COMPOSITES or (name not in RULES and func in decomposition_table):
+        if name in COMPOSITES or (name in DECOMPOSED and func in decomposition_table):
             result = self._compose(COMPOSITES.get(name) or decomposition_table[func], args, kwargs)
             if result is not NotImplemented:
                 return result
         if name not in RULES:
             raise UnsupportedError(f"it uses {name}, which the compiler does not have")
+        if name in ("index", "index_select"):
+            indices = _tensors(args[1:], kwargs)
+            if not all(map(self.memory.is_constant, indices)):
+                raise UnsupportedError("it indexes with values computed from the data or weights")
         result = func(*args, **kwargs).clone(memory_format=torch.contiguous_format)
-        if result.dtype != torch.float32 and (result.is_floating_point() or result.is_complex()):
+        if result.dtype not in _TYPES:
             raise UnsupportedError(f"it computes in {result.dtype}")
         if result.numel():
             lowering = Lowering(self.graph, self.read, result, func)
-            self.memory.bind(result, RULES[name](lowering, *args, **kwargs))
+            node = RULES[name](lowering, *args, **kwargs)
+            if result.dtype in (torch.int32, torch.int64):
+                refuse_inexact(node, self.memory.weights)
+            self.memory.bind(result, node)
             self.memory.adopt(result)
         return result
 
@@ -234,8 +239,7 @@ class Tracer(_DispatchMode):
         if not (
             self._nesting or torch.is_grad_enabled()
         ):  # the value changes, the gradient does not
-            old = self.read(target)
-            node = old + (node - old).apply("detach")
+            node = self.read(target).apply("replace", node.apply("detach"))
         self.memory.write(target, node)
         return func(*args, **kwargs)  # type: ignore[no-any-return]
 
@@ -250,15 +254,26 @@ def _tensors(args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
     return [item for group in groups for item in group if isinstance(item, Tensor)]
 
 
-def _other_random_states() -> object:
-    """The states of Python's and numpy's global generators."""
-    legacy: Any = np.random.get_state()  # noqa: NPY002
-    return random.getstate(), legacy[1].tobytes(), legacy[2:]
+@contextmanager
+def _refusing_other_randomness() -> Iterator[None]:
+    """Refuse a step that uses Python's or numpy's global generator, and put those back."""
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    yield
+    now: Any = np.random.get_state()  # noqa: NPY002
+    if python != random.getstate() or not all(map(np.array_equal, numpy, now)):
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
+        raise UnsupportedError("it draws random numbers outside torch")
+
+
+def autograd_nodes(results: Sequence[Any]) -> set[Any]:
+    """The nodes of autograd's own graph that these results were computed by."""
+    last = [getattr(result, "grad_fn", None) for result in results]
+    return reachable(last, lambda node: [each for each, _ in node.next_functions] if node else [])
 
 
 def _refuse_custom_gradients(results: Sequence[Any]) -> None:
     """The dispatcher shows the forward pass of an `autograd.Function`, but not its gradient."""
-    last = [getattr(result, "grad_fn", None) for result in results]
-    for function in reachable(last, lambda f: [each for each, _ in f.next_functions] if f else []):
+    for function in autograd_nodes(results):
         if isinstance(function, torch.autograd.function.BackwardCFunction):
             raise UnsupportedError(f"it has a gradient of its own, {type(function).__name__}")

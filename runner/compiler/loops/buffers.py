@@ -64,6 +64,8 @@ class Plan:
         """For each product, its weights in the order in which it reads them."""
         self.read_before_scoring: set[Node] = set()
         """The values that are read before the first scored time step too."""
+        self.bad_indices = self._reserve("shared", lanes)
+        """In each lane, how many indices were out of range."""
         periods = self._periods()
         for node in order.nodes:
             self._place(node, periods[node])

@@ -6,7 +6,8 @@
         load the outputs' gradients, run the backward loops, store the inputs' gradients
     finish the sums over all examples, and store the weights' gradients
 
-The bits of a call's `Mode` choose which of these parts run.
+The bits of a call's `Mode` choose which of these parts run. It returns the number of indices
+that were out of range.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -18,7 +19,7 @@ from runner.compiler.graph.nodes import BATCH_SUMS, Carry, Loop
 from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Port, gradient_of
 from runner.compiler.loops.buffers import Plan
 from runner.compiler.machine_code import ports, products
-from runner.compiler.machine_code.code import FLOAT, Code, Value, vector
+from runner.compiler.machine_code.code import DOUBLE, FLOAT, Code, Value, vector
 from runner.compiler.machine_code.frame import ARGUMENTS, ArrayUse, Frame, Mode
 from runner.compiler.machine_code.groups import emit_group
 from runner.compiler.machine_code.machine import Machine
@@ -45,8 +46,10 @@ class Emitter:
         self.plan, self.order, self.machine, self.inputs = plan, plan.order, machine, inputs
         self.module = ir.Module()
         self.uses: dict[str, ArrayUse] = {}
-        self._code = code = Code(self.module, ENTRY, list(ARGUMENTS.values()))
+        self._code = code = Code(self.module, ENTRY, list(ARGUMENTS.values()), DOUBLE)
         args = dict(zip(ARGUMENTS, code.arguments, strict=True))
+        bad_indices = args["shared"] + plan.bad_indices.offset
+        bad_indices.store(code.constant(0.0, vector(plan.lanes)))
         for mode in (Mode.FORWARD, _OUTPUT, Mode.BACKWARD):
             self._call(mode, args, self._prepare)
         # Groups of lanes take turns in one arena, unless a later call needs each group's tape.
@@ -63,7 +66,7 @@ class Emitter:
                         self._call(_mode_of(loop), group, partial(self._time_loop, loop=loop))
                 self._call(storing, group, self._store)
         self._call(Mode.BACKWARD, args, self._finish)
-        code.builder.ret_void()
+        code.builder.ret(bad_indices.load(vector(plan.lanes)).sum().cast("fpext", DOUBLE).raw)
 
     def _call(self, mode: int, args: dict[str, Value], part: Callable[[Frame], None]) -> None:
         """Write `part` as a function of its own, as LLVM is slow on large ones, and call it if

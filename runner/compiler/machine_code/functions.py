@@ -104,6 +104,12 @@ def erf(x: Value) -> Value:
     return (size < 1.0).select(x * _polynomial(x * x, _ERF_NEAR), far.intrinsic("copysign", x))
 
 
+def remainder(a: Value, b: Value) -> Value:
+    """Python's `a % b`, which has the sign of `b` where C's fmod has that of `a`."""
+    rest = a.code.do("frem", a, b)
+    return (rest * b.lift(1.0).intrinsic("copysign", b) < 0.0).select(rest + b, rest)
+
+
 def _truth(relation: str) -> Callable[[Value, Value], Value]:
     """A comparison that gives 1.0 or 0.0."""
     return lambda a, b: a.compare(relation, b).select(a.lift(1.0), 0.0)
@@ -118,7 +124,11 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{name: _intrinsic(name) for name in ("sqrt", "floor", "trunc", "sin", "cos", "pow")},
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg")},
     **dict.fromkeys(("copy", "detach"), lambda x: x),
+    "index": lambda index, size: index,  # groups.py adds the check
+    "replace": lambda old, new: new,
     "div": operator.truediv,
+    "fmod": lambda a, b: a.code.do("frem", a, b),
+    "remainder": remainder,
     "abs": _intrinsic("fabs"),
     "round": _intrinsic("rint"),
     "less": _truth("<"),

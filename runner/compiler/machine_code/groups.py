@@ -61,6 +61,10 @@ def _emit_element(
             if arg not in values:
                 values[arg] = frame.read(arg, indices, lanes)
         args = [values[arg] for arg in statement.reads]
+        if node.op == "index":
+            index, size = args
+            valid = index.compare(">=", 0.0) & (index < size)
+            frame.pointer(frame.plan.bad_indices).increase(valid.select(index.lift(0.0), 1.0))
         if node.op in ELEMENTWISE:
             values[node] = FUNCTIONS[node.op](*args)
             if node in frame.plan.buffers:

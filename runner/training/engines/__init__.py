@@ -1,12 +1,10 @@
 """The two engines, and the choice between them."""
 
-from runner.compiler.compile import is_faster_than_torch
-from runner.compiler.errors import UnsupportedError
+from runner.compiler.errors import UnsupportedError, failure_as_unsupported
 from runner.contracts.errors import InputError
 from runner.network import Network
 from runner.settings import Settings
 from runner.training.engines.base import Engine
-from runner.training.engines.compiled import CompiledEngine
 from runner.training.engines.reference import TorchEngine
 
 __all__ = ["Engine", "choose"]
@@ -21,8 +19,8 @@ def choose(network: Network, settings: Settings) -> Engine:
     reason = None
     if settings.engine != "torch":
         try:
-            _check_worthwhile(network, settings)
-            return CompiledEngine(network, settings)
+            with failure_as_unsupported():
+                return _compiled(network, settings)
         except UnsupportedError as error:
             reason = str(error)
         if settings.engine == "compiled":
@@ -32,8 +30,13 @@ def choose(network: Network, settings: Settings) -> Engine:
     return engine
 
 
-def _check_worthwhile(network: Network, settings: Settings) -> None:
+def _compiled(network: Network, settings: Settings) -> Engine:
+    # Imported here, so that the torch engine works even if the compiler cannot be loaded.
+    from runner.compiler.compile import is_faster_than_torch
+    from runner.training.engines.compiled import CompiledEngine
+
     if settings.device != "cpu":
         raise UnsupportedError(f"compiled code runs on the CPU, not on {settings.device}")
     if settings.engine == "auto" and not is_faster_than_torch(network.size, settings.batch):
         raise UnsupportedError(f"at this size, torch is the faster on batches of {settings.batch}")
+    return CompiledEngine(network, settings)

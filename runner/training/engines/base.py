@@ -25,7 +25,7 @@ class Engine(ABC):
 
     name: Literal["compiled", "torch"]
     reason: str | None = None
-    """Why this is not the compiled engine, where that was wanted."""
+    """Why some or all of the work runs on torch, where compiled code was wanted."""
     kept: Any = None
     """The state that the next slice may resume from."""
 

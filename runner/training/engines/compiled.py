@@ -6,28 +6,43 @@ import numpy as np
 import torch
 
 from runner.compiler.compile import compile_stages
+from runner.compiler.errors import UnsupportedError
 from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Interface
+from runner.compiler.machine_code.adam import adam
 from runner.compiler.machine_code.frame import Mode
+from runner.compiler.machine_code.machine import host
 from runner.compiler.program import Program
 from runner.compiler.purity import weights_of
+from runner.compiler.refusals import CallCheck
 from runner.contracts.stages import LENGTHS
 from runner.contracts.task import Array, Batch, Space, Symbols
 from runner.network import Network, sequences
 from runner.settings import Settings
 from runner.training.data import UpdateSlice
-from runner.training.engines.base import Engine
+from runner.training.engines.reference import TorchEngine
 
 _SAMPLE_LENGTHS = (5, 2, 5, 1, 4, 5, 3)
 
 
-class CompiledEngine(Engine):
+class CompiledEngine(TorchEngine):
+    """Raises UnsupportedError, with the reason, if the network cannot be compiled."""
+
     name = "compiled"
 
     def __init__(self, network: Network, settings: Settings) -> None:
         super().__init__(network, settings)
         interface = Interface(_sample(network), ("outputs",), tuple(self.objectives))
         self._testing = compile_stages(self.stages, network.eval(), interface, settings.batch)
+        self._predicts: dict[int, bool] = {}
         self._training = compile_stages(self.stages, network.train(), interface, settings.batch)
+        check = CallCheck(self.stages, network, self._training)
+        last_batch = (settings.examples or 0) % settings.batch  # of an epoch; 0 if it is full
+        for rows in (settings.batch, last_batch or settings.batch):
+            with torch.enable_grad():
+                check.require(rows)
+        with torch.no_grad():  # as on torch for a slice that only moves the state on
+            check.require(settings.batch)
+        adam(host())  # made now and cached, so that a failure still leads to the torch engine
         self._training.bind_gradients([weight.grad for weight in weights_of(network)])
         self.kept = torch.zeros(1, settings.batch, self._training.trace.state_size)
         self._bound_state: Any = None
@@ -43,16 +58,33 @@ class CompiledEngine(Engine):
             program.bind({FIRST_STATE: self.kept, LAST_STATE: self.kept})
         if program.noise_widths:
             program.draw_noise(self.noise, steps, rows)
-        mode = Mode.FORWARD | (Mode.BACKWARD if scored else 0)
-        mode |= (Mode.RESUME if resume else 0) | (Mode.KEEP if keep else 0)
-        program.run(mode, rows, steps, (row, start), first_scored_step, count=scored)
+        mode = Mode.FORWARD | Mode.BACKWARD if scored else Mode.FORWARD
+        if resume:
+            mode |= Mode.RESUME
+        if keep:
+            mode |= Mode.KEEP
+        program.run(mode, rows, steps, (row, start), first_scored_step, scored)
         return program.means.item(0)
 
     def predict(self, batch: Batch, state: Any, first_scored_step: int) -> tuple[Array, Any]:
+        if not self._can_predict(batch.size):
+            return super().predict(batch, state, first_scored_step)
         program, inputs = self._testing, _inputs(self._testing, batch)
         program.draw_noise(self.noise, *batch.scored.shape)
         outputs, last = program.forward(inputs, state, first_scored_step=first_scored_step)
         return outputs["outputs"].numpy(), last
+
+    def _can_predict(self, rows: int) -> bool:
+        """Whether the compiled code is right for `rows` examples, which training did not use."""
+        if rows not in self._predicts:
+            try:
+                with torch.no_grad():
+                    CallCheck(self.stages, self.network.eval(), self._testing).require(rows)
+                self._predicts[rows] = True
+            except UnsupportedError as error:
+                self._predicts[rows], self.reason = False, f"in tests on {rows} examples, {error}"
+            self.network.train()
+        return self._predicts[rows]
 
 
 def _inputs(program: Program, batch: Batch) -> dict[str, Array]:

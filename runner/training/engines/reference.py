@@ -1,6 +1,6 @@
 """The torch engine: the reference, and the fallback for what does not compile."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from runner.training.engines.base import Engine
 
 
 class TorchEngine(Engine):
-    name = "torch"
+    name: Literal["compiled", "torch"] = "torch"
 
     def load(self, batch: Batch) -> None:
         self._block = self.network.tensors(sequences(batch))

@@ -1,0 +1,130 @@
+"""A run on the compiled engine gives torch's result, or falls back and says why."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+import torch
+
+import runner
+from runner.contracts.errors import InputError
+from runner.network import build
+from runner.plugins import load_architecture, load_task
+from runner.settings import Settings
+from runner.training.engines import choose
+
+CELL = """
+import torch
+import torch.nn.functional as F
+from runner import Affine, Cell
+
+class Mine(Cell):
+    calls = 0
+
+    def __init__(self, input_size: int, hidden_size: int):
+        super().__init__(hidden_size)
+        self.a = Affine(input_size, hidden_size)
+        {init}
+
+    def forward(self, x, h):
+        z = self.a(x, h)
+        {step}
+"""
+
+
+def run(folder, engine, step, init="", task="recall[delay=3]", **options):
+    file = folder / f"{engine}.py"
+    file.write_text(CELL.format(step=step, init=init) + f"# for {engine}")
+    options = {"seeds": 1, "lr": 0.01, "steps": 30, "engine": engine} | options
+    runs = runner.sweep(task, f"{file}[hidden=32]", out=folder / engine, **options)
+    return runs.iloc[0], runs.curves().iloc[0]["losses"]
+
+
+def test_a_steep_celu_does_not_diverge(tmp_path):
+    options = {"task": "chef", "lr": 0.03, "steps": 600, "early_stop": False}
+    result, _ = run(tmp_path, "compiled", "return F.celu(z, 0.05)", **options)
+    assert (result["status"], result["accuracy"]) == ("ok", 1)
+
+
+@pytest.mark.parametrize(
+    ("init", "step", "engine"),
+    [
+        (
+            "",
+            "Mine.calls += 1; return (z * min(1, 0.05 + 0.2 * (Mine.calls // 50))).tanh()",
+            "torch",
+        ),
+        ("", "return (z / (2 if len(x) > 8 else 1)).tanh()", "torch"),
+        ("", "return z.tanh() if torch.is_grad_enabled() else z.sign()", "torch"),
+        ("", "return (z / (20 if len(x) > 100 else 1)).tanh()", "compiled"),  # in tests only
+        (
+            "self.w = torch.nn.Parameter(torch.ones(1)); self.w.register_hook(torch.Tensor.clone)",
+            "return (z * self.w).tanh()",
+            "torch",
+        ),
+    ],
+)
+def test_what_a_trace_would_miss_gives_torchs_result(tmp_path, init, step, engine):
+    (found, losses), (expected, on_torch) = (
+        run(tmp_path, e, step, init) for e in ("auto", "torch")
+    )
+    assert found["engine"] == engine
+    np.testing.assert_allclose(losses, on_torch, rtol=1e-4)
+    assert found["loss"] == pytest.approx(expected["loss"], rel=1e-4)
+
+
+PROGRAM = """
+import runner, torch
+
+for engine in ("torch", "auto"):
+    runs = runner.sweep("chef", "gru", seeds=1, lr=0.01, steps=2, engine=engine, out=engine)
+    assert (runs.iloc[0]["status"], runs.iloc[0]["engine"]) == ("ok", "torch")
+    runner.Scan(torch.nn.GRUCell(2, 3), engine)(torch.ones(2, 2, 2))
+"""
+
+
+def test_without_a_working_llvmlite_everything_runs_on_torch(tmp_path):
+    (tmp_path / "llvmlite.py").write_text("raise OSError('no libllvmlite')")
+    paths = os.pathsep.join(map(str, [tmp_path, Path(runner.__file__).parents[1]]))
+    environment = os.environ | {"PYTHONPATH": paths, "COLUMNS": "999"}
+    done = subprocess.run(
+        [sys.executable, "-c", PROGRAM],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    reason = "runs on torch: the compiler failed (OSError: no libllvmlite)"
+    assert (done.stdout + done.stderr).count(reason) == 2  # by the sweep and by Scan, under auto
+
+
+def lose_a_private_name(monkeypatch):
+    monkeypatch.delattr("torch._decomp.decomposition_table")
+    for name in list(sys.modules):
+        if name.endswith((".graph.tracer", ".graph.trace", "compiler.compile")):
+            monkeypatch.delitem(sys.modules, name)
+
+
+def break_llvm(monkeypatch):
+    monkeypatch.setattr("runner.compiler.compile._kernels", {})
+    monkeypatch.setattr("llvmlite.binding.parse_assembly", Mock(side_effect=RuntimeError("LLVM")))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"), [(lose_a_private_name, "ImportError"), (break_llvm, "RuntimeError: LLVM")]
+)
+def test_a_failure_of_the_compiler_is_a_reason_to_fall_back(damage, cause, monkeypatch):
+    network = build(load_architecture("gru[hidden=4]"), load_task("chef"))
+    damage(monkeypatch)
+    engine = choose(network, Settings())
+    assert engine.name == "torch"
+    assert engine.reason.startswith(f"the compiler failed ({cause}")
+    with pytest.raises(InputError, match=cause):
+        choose(network, Settings(engine="compiled"))
+    with pytest.warns(UserWarning, match=cause):
+        assert runner.Scan(torch.nn.GRUCell(2, 3))(torch.ones(2, 2, 2))[0].shape == (2, 2, 3)
