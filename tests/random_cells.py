@@ -186,11 +186,18 @@ class Recipe(nn.Module):
     def __init__(self, lines):
         super().__init__()
         self.lines = lines
+        self.error = 0.0  # the relative size of rounding errors to imitate
+        self.register_buffer("zero", torch.zeros(()))
         self.w, self.v = nn.Parameter(torch.randn(6, 6) / 3), nn.Parameter(torch.randn(6))
 
     def forward(self, x, state=None):
         values = [x, *(state or (x * 0.5, torch.zeros_like(x)))]
         for name, first, second in self.lines:
             a, b = (values[-1 - pick % len(values)] for pick in (first, second))
-            values.append(OPERATIONS[name](a, b, self))
+            values.append(OPERATIONS[name](self.rounded(a), self.rounded(b), self))
         return (sum(values[3:]) / len(self.lines)).tanh(), values[-1].tanh()
+
+    def rounded(self, value):
+        """Adding 0 turns -0 into 0, since compiled code does not keep the sign of a zero."""
+        value = value + self.zero
+        return value * (1 + self.error * torch.randn_like(value)) if self.error else value

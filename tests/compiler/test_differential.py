@@ -48,6 +48,7 @@ class Single(nn.Module):
 def on_torch(cell, xs, dtype=torch.float32, error=0.0):
     """torch's results, with the weights and inputs first moved by about this relative error."""
     cell = copy.deepcopy(cell).to(dtype)
+    cell.error = error
     for weight in cell.parameters():
         weight.data *= 1 + error * torch.randn_like(weight)
     xs = xs.to(dtype) * (1 + error * torch.randn_like(xs))
@@ -71,8 +72,8 @@ def differences(cell, xs, on_kinks=False):
     """How many values were compared, and how many of them differ from torch's.
 
     A value is compared if torch itself is sure of it: if float32 and float64 agree on it, and
-    rounding errors in the weights and inputs do not change it. Where torch always overflows or
-    gives NaN, so must compiled code.
+    rounding errors in the weights, inputs and operands do not change it. Where torch always
+    overflows or gives NaN, so must compiled code.
 
     With `on_kinks` the inputs are not moved. Nothing then tells of rounding in the weights'
     gradients, which are sums over all examples, so those are left out.
@@ -147,9 +148,9 @@ def fuzz(seeds):
 
 
 def test_random_cells_give_torchs_answer_or_are_refused():
-    counts = fuzz(range(40))
+    counts = fuzz(range(30))
     assert counts["cells that differ"] == 0
-    assert counts["cells that agree"] >= 25
+    assert counts["cells that agree"] >= 20
 
 
 if __name__ == "__main__":

@@ -10,9 +10,9 @@ from runner.compiler.graph.nodes import Carry, Graph, Loop, Node, reachable
 from runner.compiler.graph.trace import Port, Trace, gradient_of, weight_name
 
 
-def _tie_share(a: Node, b: Node) -> Node:
-    """How much of the gradient of maximum(a, b) goes to `a`: all, none, or half in a tie."""
-    return b.apply("less", a) + a.apply("equal", b) * 0.5
+def _if_larger(g: Node, a: Node, b: Node) -> Node:
+    """What `a` gets of the gradient of maximum(a, b): all, none, or half in a tie."""
+    return a.apply("less", b).apply("where", 0, a.apply("equal", b).apply("where", g * 0.5, g))
 
 
 def _zero_with(x: Node, value: Node) -> Node:
@@ -30,9 +30,9 @@ _GRADIENTS: dict[str, list[Callable[..., Node | None]]] = {
     "div": [lambda g, y, a, b: g / b, lambda g, y, a, b: -(g / b * y)],
     "neg": [lambda g, y, a: -g],
     "abs": [lambda g, y, a: g * ((-a).apply("less", 0) - a.apply("less", 0))],
-    "maximum": [lambda g, y, a, b: g * _tie_share(a, b), lambda g, y, a, b: g * _tie_share(b, a)],
+    "maximum": [lambda g, y, a, b: _if_larger(g, a, b), lambda g, y, a, b: _if_larger(g, b, a)],
     "pow": [
-        lambda g, y, a, b: g * _zero_with(b, b * a.apply("pow", b - 1)),
+        lambda g, y, a, b: _zero_with(b, g * (b * a.apply("pow", b - 1))),
         # As in torch, the slope is 0 where a is 0 and b is not negative.
         lambda g, y, a, b: g * _zero_with(a.apply("abs") + b.apply("less", 0), y * a.apply("log")),
     ],
