@@ -111,6 +111,16 @@ def test_each_operation_at_extreme_inputs(name):
     assert close(found, expected, 2e-3)[expected.isfinite()].all()
 
 
+@pytest.mark.parametrize("name", ["minimum", "bare maximum", "bare pow"])
+def test_an_infinite_gradient_does_not_reach_an_operand_that_has_no_effect(name):
+    x = torch.tensor([[[2.0, 2, 2, -2, -2, -2, 0, 0, 0, 0, 0, 0]]], requires_grad=True)
+    cell, gradients = Single(name), []
+    for engine in ("compiled", "torch"):
+        y = Scan(cell, engine)(x)[0]
+        gradients += torch.autograd.grad(y, x, torch.full_like(y, math.inf))
+    torch.testing.assert_close(*gradients, equal_nan=True)
+
+
 def test_the_operations_above_cover_all_that_the_compiler_has():
     met = set()
     for name in OPERATIONS:

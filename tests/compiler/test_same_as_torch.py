@@ -155,6 +155,19 @@ def test_an_untaken_branch_gives_no_nan():
     assert_same(Scan(Step(lambda _, x, z: x[:, :1].sinc() * z.tanh()), "compiled"), xs.relu())
 
 
+class Normalising(Step):
+    def forward(self, x, h=None):
+        return (
+            self.read(x) if h is None else (self.read(x / x.norm(dim=1, keepdim=True)) + h).tanh()
+        )
+
+
+def test_what_only_later_steps_compute_spoils_no_gradient_at_the_first():
+    xs = torch.randn(4, 2, 3)
+    xs[0] = 0
+    assert_same(Scan(Normalising(), "compiled"), xs)
+
+
 FALLBACKS = {
     "integers": lambda _, x, z: z.tanh() * ((x[:, :1].abs() * 10).long() * 40503 % 7),
     "integers that": lambda _, x, z: z.tanh() * (z.argmax(1, True) * 40503 * 40503 % 7),

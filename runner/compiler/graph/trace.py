@@ -192,9 +192,10 @@ class Trace:
             start = _guess_first_state(step(previous, safe), first, previous)
             if step(start, safe) == first:  # case 2
                 nodes = step(_choose(started, previous, start))
-            else:  # case 3, where the unused later step needs a valid state for the same reason
-                real = [node.apply("detach") for node in first[n_outputs:]]
-                nodes = _choose(started, step(_choose(started, previous, real)), first)
+            else:  # case 3, where the later step gets sample values until it is started
+                known_state = [self._memory.read(part.detach().clone()) for part in sample_parts]
+                state = _choose(started, previous, known_state)
+                nodes = _choose(started, step(state, _choose(started, reads, known)), first)
             nodes.append(graph.const(1, ()))
             previous.append(started)
         following = nodes[n_outputs:]
