@@ -131,6 +131,8 @@ class _Walk:
             return pickle.dumps(value), []
         if isinstance(value, Iterator):  # its position may show only in one of these
             return (repr(value), operator.length_hint(value)), gc.get_referents(value)
+        if hasattr(type(value), "cache_info"):  # filling a functools cache changes no result
+            return None, [value.__wrapped__]
         if isinstance(value, logging.Logger):  # it leads to every other logger in the process
             return value, []
         if hasattr(value, "__dict__") and not hasattr(value, "__func__"):

@@ -1,6 +1,8 @@
 """Cases in which a trace could go stale or mislead. Each gives torch's answer."""
 
+import functools
 import itertools
+import logging
 import types
 
 import pytest
@@ -141,6 +143,16 @@ def test_a_step_that_counts_its_calls_runs_on_torch_and_tracing_is_not_counted(m
     with pytest.warns(UserWarning, match="keeps state in Python"):
         Scan(Step(counting))(torch.randn(3, 2, 3))
     assert (Step.tau, CALLS, calls, seen) == (3, 3, 3, [2, 2, 2])
+
+
+def test_a_cache_and_a_logger_are_no_reason_to_fall_back():
+    scale, logger = functools.cache(lambda size: size**-0.5), logging.getLogger("a cell")
+
+    def finish(cell, x, z):
+        logger.debug("one more step")
+        return z * scale(z.shape[1])
+
+    assert_same(Scan(Step(finish), "compiled"), torch.randn(3, 2, 3))
 
 
 def test_a_counter_written_in_c_is_noticed():

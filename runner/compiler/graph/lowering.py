@@ -30,7 +30,7 @@ class Lowering:
         """The node of a tensor or a number, broadcast to the shape of the result."""
         if isinstance(operand, Tensor):
             return self.read(operand, self.shape)
-        if isinstance(operand, int):
+        if isinstance(operand, int) and not self.dtype.is_floating_point:
             require_exact(abs(operand))
         return self.graph.const(operand, self.shape)
 
