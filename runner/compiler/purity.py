@@ -45,7 +45,11 @@ def copy_of(module: _Module, sharing: Sequence[Tensor] = ()) -> _Module:
     held = [leaf for part in module.modules() for leaf in tree_leaves(vars(part))]
     copies = {id(x): x.detach() for x in held if isinstance(x, Tensor) and not x.is_leaf}
     copies |= {id(w): w.detach().contiguous().requires_grad_(w.requires_grad) for w in sharing}
-    return copy.deepcopy(module, copies)
+    with torch.no_grad():  # TorchScript clones its weights, which would tie them to the originals
+        copied = copy.deepcopy(module, copies)
+    for weight, original in zip(copied.parameters(), module.parameters(), strict=True):
+        weight.requires_grad_(original.requires_grad)
+    return copied
 
 
 def python_state(module: nn.Module, weights: Sequence[Tensor]) -> Hashable:

@@ -17,6 +17,9 @@ ConventionName: TypeAlias = Literal[
     "channels-first",
 ]
 
+PARAMETER = "convention"
+"""The spec parameter by which a user names one."""
+
 AXES = {"time-first": (0, 1, 2), "batch-first": (1, 0, 2), "channels-first": (1, 2, 0)}
 """For each convention of whole sequences, the order in which it takes (time, batch, features)."""
 

@@ -5,14 +5,12 @@ is causal. A batch-first layer that is read as time-first, for instance, mixes t
 """
 
 import inspect
-import math
 import re
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any, get_args
 
 import torch
@@ -21,9 +19,9 @@ from torch.utils import _pytree as pytree
 
 from runner.architecture import LayerKind
 from runner.contracts.cell import Cell, Layer
-from runner.contracts.errors import InputError
 from runner.conventions.adapters import (
     AXES,
+    PARAMETER,
     Adapter,
     CellAdapter,
     Convention,
@@ -32,16 +30,25 @@ from runner.conventions.adapters import (
 )
 from runner.conventions.behaviour import Behaviour, observe, open_all_paths, same
 from runner.conventions.constructor import construct, number_of_sizes
+from runner.conventions.errors import none_fits, several_fit
 from runner.rng import SPARE_SEED, seeded
-
-PARAMETER = "convention"
-"""The spec parameter by which a user settles it."""
 
 _FIRST_STATE_METHOD = re.compile(r"(get_)?(init|initial|zero|begin)_?(hidden|state)s?", re.I)
 
 
-class ConventionError(InputError):
-    """No convention fits a module, or several do."""
+class _Fit(IntEnum):
+    """How well a convention explains a module, worst first.
+
+    Those that mix examples may be taken, so that the checks before training can name that fault.
+    """
+
+    NONE = auto()
+    AS_WRITTEN = auto()  # it misbehaves, but is a runner.Layer or is called like torch.nn.GRUCell
+    NO_MEMORY = auto()
+    READS_AHEAD = auto()
+    CELL_THAT_MIXES_EXAMPLES = auto()
+    SOUND = auto()
+    SOUND_AS_DECLARED = auto()
 
 
 @dataclass(frozen=True)
@@ -109,23 +116,21 @@ class _Trial:
         return module.eval(), widen
 
     def settle(self, stated: ConventionName | None) -> tuple[Convention, Behaviour]:
+        """The convention that was stated or else fits best, and how the module behaves in it."""
         running: dict[Convention, Behaviour] = {}
         for name in [stated] if stated else get_args(ConventionName):
             if not any(self._rules_out(name, *tried) for tried in running.items()):
                 running |= self._first_that_runs(name)
         if stated and running:
             return running.popitem()
-        ranks = {each: self._rank(each, behaviour) for each, behaviour in running.items()}
-        if not any(ranks.values()):
-            raise self._none_fits(running)
-        best = [each for each, rank in ranks.items() if rank == max(ranks.values())]
-        if not all(same(running[best[0]].outputs, running[each].outputs) for each in best[1:]):
-            choices = " or ".join(f"{PARAMETER}={each.name} ({each})" for each in best)
-            raise ConventionError(
-                f"{self.name} can be read in {len(best)} ways that give different outputs. Say"
-                f" which is meant, by the parameter {choices}."
-            )
-        return best[0], running[best[0]]
+        fits = {each: self._fit(each, behaviour) for each, behaviour in running.items()}
+        best_fit = max(fits.values(), default=_Fit.NONE)
+        if best_fit is _Fit.NONE:
+            raise none_fits(self.name, self.errors, running)
+        first, *rivals = [each for each, fit in fits.items() if fit is best_fit]
+        if not all(same(running[first].outputs, running[each].outputs) for each in rivals):
+            raise several_fit(self.name, [first, *rivals])
+        return first, running[first]
 
     def _rules_out(self, name: ConventionName, other: Convention, behaviour: Behaviour) -> bool:
         """Whether a module that works as a cell, by `other`, need not be tried by this name."""
@@ -135,27 +140,24 @@ class _Trial:
             return self.required > 0
         return other.name == "cell"  # torch.nn.GRUCell's convention comes before the others
 
-    def _rank(self, convention: Convention, behaviour: Behaviour) -> int:
-        """How well a convention explains the module, or 0 if it must not be taken.
-
-        One that mixes examples may be taken, so that the checks before training can name the fault.
-        """
+    def _fit(self, convention: Convention, behaviour: Behaviour) -> _Fit:
         apart, remembers = behaviour.keeps_examples_apart, behaviour.uses_history
-        is_sound = apart and remembers and behaviour.causal
-        if isinstance(self.module, Layer):  # its author says time-first, so only proof overrules
-            return 2 * int(is_sound) + int(convention.name == "time-first")
-        if is_sound:
-            return 5
+        is_declared = isinstance(self.module, Layer) and convention.name == "time-first"
+        if apart and remembers and behaviour.causal:
+            return _Fit.SOUND_AS_DECLARED if is_declared else _Fit.SOUND
+        if isinstance(self.module, Layer):  # only a sound reading overrules its contract
+            return _Fit.AS_WRITTEN if is_declared else _Fit.NONE
         if convention.is_cell and remembers:
-            return 4
+            return _Fit.CELL_THAT_MIXES_EXAMPLES
         if apart and remembers:
-            return 3
+            return _Fit.READS_AHEAD
         # Given no state, even a broken cell may pass for a layer that has no memory.
         if apart and (convention.is_cell or not self.arguments):
-            return 2
-        return int(convention.name == "cell")
+            return _Fit.NO_MEMORY
+        return _Fit.AS_WRITTEN if convention.name == "cell" else _Fit.NONE
 
     def _first_that_runs(self, name: ConventionName) -> dict[Convention, Behaviour]:
+        """The first variant of this convention that raises no error, if there is one."""
         variants = list(self._variants(name))
         if not variants:
             return {}
@@ -195,46 +197,6 @@ class _Trial:
         widths = {self.width, *(n for w in weights if isinstance(w, Tensor) for n in w.shape)}
         for parts in (1, 2):
             yield from product(sorted(widths), repeat=parts)
-
-    def _none_fits(self, running: Mapping[Convention, Behaviour]) -> ConventionError:
-        faults = {name: _furthest_in_words(errors) for name, errors in self.errors.items()}
-        for convention, behaviour in running.items():
-            apart = behaviour.keeps_examples_apart
-            faults[convention.name] = "it uses no history" if apart else "it mixes the examples"
-        names_by_fault: dict[str, list[str]] = {}
-        for name, fault in faults.items():
-            names_by_fault.setdefault(fault, []).append(name)
-        lines = [f"  as {', '.join(names)}: {fault}" for fault, names in names_by_fault.items()]
-        remedy = (
-            f"If one of these is meant, mend that fault or state it by the parameter `{PARAMETER}`."
-            " If the state has an unusual shape, add a method `init_hidden(batch_size)` that makes"
-            " it. If `forward` needs other arguments, write a function that wraps the module."
-        )
-        opening = f"{self.name} works in none of the known calling conventions."
-        return ConventionError("\n".join([opening, *lines, remedy]))
-
-
-def _furthest_in_words(errors: list[Exception]) -> str:
-    """The error of the attempt that got furthest into `forward`, with the module's own line."""
-
-    def progress(error: Exception) -> tuple[bool, float]:
-        frames = _own_frames(error)
-        return "None" not in str(error), (frames[0].lineno or 0) if frames else math.inf
-
-    error = max(errors, key=progress)
-    first_line = str(error).strip().partition("\n")[0]
-    if not (frames := _own_frames(error)):
-        return first_line
-    last = frames[-1]
-    where = f"{Path(last.filename).name}:{last.lineno}: {last.line}"
-    return f"{type(error).__name__}: {first_line} ({where})"
-
-
-def _own_frames(error: Exception) -> list[traceback.FrameSummary]:
-    """The frames of a traceback that are in the module's code, and not in torch's or ours."""
-    libraries = (Path(torch.__file__).parent, Path(__file__).parent)
-    frames = traceback.extract_tb(error.__traceback__)
-    return [each for each in frames if not any(map(Path(each.filename).is_relative_to, libraries))]
 
 
 def _arguments_after_input(module: nn.Module) -> tuple[tuple[str, ...], int]:

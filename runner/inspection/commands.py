@@ -56,7 +56,7 @@ def _row(result: CheckResult) -> list[TableCell]:
 
 
 def _checks(plugin: Plugin, task_spec: str) -> Iterable[CheckResult]:
-    from runner.conventions.settling import ConventionError
+    from runner.conventions.errors import ConventionError
     from runner.inspection.architecture_checks import check_architecture
     from runner.inspection.task_checks import check_task
     from runner.network import build

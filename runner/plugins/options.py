@@ -13,7 +13,7 @@ def own_parameters(make: Any) -> dict[str, Parameter]:
     from torch import nn
 
     from runner.contracts.cell import Core
-    from runner.conventions import adapters, constructor, settling
+    from runner.conventions import adapters, constructor
 
     own = declared(make, skip=constructor.number_of_sizes(make))
     left_out = [*constructor.FILLED_IN, "device", "dtype"]
@@ -22,7 +22,7 @@ def own_parameters(make: Any) -> dict[str, Parameter]:
     if make is nn.RNN:
         own["nonlinearity"] = Parameter(Literal["tanh", "relu"], "tanh")
     if not (isinstance(make, type) and issubclass(make, Core)):
-        own.setdefault(settling.PARAMETER, Parameter(adapters.ConventionName | None, None))
+        own.setdefault(adapters.PARAMETER, Parameter(adapters.ConventionName | None, None))
     return {name: parameter for name, parameter in own.items() if name not in left_out}
 
 

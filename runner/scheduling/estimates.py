@@ -34,37 +34,39 @@ def peak_bytes(network: "Network", task: Task, settings: Settings, length: int) 
     The factors were fitted to the peaks of whole runs. The parts are added where memory that one
     part frees is seldom of use to the next.
     """
-    from runner.compiler.machine_code.machine import host
     from runner.network.memory import MemoryProfile
     from runner.training.data.base import PART, PER_LENGTH
     from runner.training.data.streams import MOST_TEST_ROWS
     from runner.training.engines import choose
+    from runner.training.engines.compiled import CompiledEngine
 
     context = (network.stateless and network.mixers[0].context) or 0
     trained_length = context + _trained_length(task, settings, length)
     tests = [(MOST_TEST_ROWS if task.stream_window else PART, context + length)]
     tests += [(PER_LENGTH, tested) for tested in task.test_lengths]
-    profile = MemoryProfile(network.eval(), task, max(trained_length, *(n for _, n in tests)))
-    whole, trained = profile.at(length), profile.at(trained_length)
-    tested = [(examples, profile.at(steps)) for examples, steps in tests]
+    longest_test = max(steps for _, steps in tests)
+    profile = MemoryProfile(network.eval(), task, max(trained_length, longest_test))
     fixed = WORKER_BYTES + BYTES_PER_WEIGHT * network.size + _data(task, settings, length)
-    probe = PROBED * (whole.saved + 3 * whole.states)
+    probe = PROBED * (profile.at(length).saved + 3 * profile.at(length).states)
+    update = settings.batch * profile.at(trained_length).saved
 
-    # A test holds each stage's outputs, their temporaries, and one layer's attention weights.
-    layers = len(network.layers)
-    test = max(n * (2 * each.sequences + 3 * each.quadratic / layers) for n, each in tested)
-    on_torch = fixed + max(probe, 1.5 * settings.batch * trained.saved) + test
+    def test_bytes(examples: int, steps: int) -> float:
+        """Each stage's outputs, their temporaries, and three copies of one layer's attention."""
+        each = profile.at(steps)
+        return examples * (2 * each.sequences + 3 * each.quadratic / len(network.layers))
 
-    # Compiled code takes a register of examples at a time, with one tape to train and one to test.
-    tapes = [each.saved + 4 * each.states for each in (trained, *(each for _, each in tested))]
-    compiled = fixed + probe + host().width * (tapes[0] + max(tapes[1:]))
+    test = max(test_bytes(*each) for each in tests)
+    if task.test_lengths:  # blocks that grow from test to test leave gaps in the heap
+        test += min(test, 2**29)
+    on_torch = fixed + max(probe, update) + test
 
-    if network.stateless or settings.engine == "torch":
+    # Only compiling shows which engine will run, so that is left out where it cannot matter.
+    if on_torch < 1.5 * WORKER_BYTES or fixed + probe > usable_memory():
         return on_torch
-    # Only a compilation shows which engine will run, and that is worth its time only if it matters.
-    if max(on_torch, compiled) < 2 * WORKER_BYTES or min(on_torch, compiled) > usable_memory():
-        return min(on_torch, compiled)
-    return compiled if choose(network, settings).name == "compiled" else on_torch
+    engine = choose(network, settings) if settings.device == "cpu" else None
+    if not isinstance(engine, CompiledEngine):
+        return on_torch
+    return fixed + probe + engine.tape_bytes(trained_length, longest_test)
 
 
 def seconds(task: Task, settings: Settings, weights: int, length: int) -> float:

@@ -249,6 +249,13 @@ def test_it_learns_recall(spec):
     assert outcome.test.accuracy > 0.95
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_torchscript_cell_is_probed_like_any_other():
+    architecture = load_architecture(f"{CASES}/scripted_cell.py[hidden=4]")
+    first, *_ = train(RECALL, architecture, Settings(steps=2)).curves.probes
+    assert first.weight_gradients["layer 1: loop.weight"] > 0
+
+
 def test_what_a_wrong_call_leaves_on_the_module_does_not_spoil_the_right_one():
     class Remembering(nn.Linear):
         start = torch.zeros(WIDTH)

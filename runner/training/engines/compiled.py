@@ -47,6 +47,11 @@ class CompiledEngine(TorchEngine):
         self.kept = torch.zeros(1, settings.batch, self._training.trace.state_size)
         self._bound_state: Any = None
 
+    def tape_bytes(self, trained_steps: int, tested_steps: int) -> int:
+        """The memory for values that are kept between time steps, whatever the batch size."""
+        training, testing = (each.kernel.sizes["tape"] for each in (self._training, self._testing))
+        return 4 * (training * trained_steps + testing * tested_steps)
+
     def load(self, batch: Batch) -> None:
         self._training.bind(_inputs(self._training, batch))
 
