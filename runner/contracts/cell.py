@@ -22,7 +22,7 @@ class Core(nn.Module):
     """What cells and layers have in common."""
 
     defaults: Mapping[str, object] = MappingProxyType({})
-    """The network options that it differs in, such as {"layers": 2, "block": True}."""
+    """Its own defaults for the network's options, such as {"layers": 2, "block": True}."""
     initialisation: str = "its own"
     """How the constructor sets the weights, in a few words for the report."""
 
@@ -31,7 +31,7 @@ class Core(nn.Module):
         self.hidden_size = hidden_size
 
     def adjust(self, init: str) -> None:
-        """Set special weights, such as a forget bias, after the scheme `init` has set them all."""
+        """Set special weights, such as a forget bias, after the option `init` has set the rest."""
 
 
 class Cell(Core):

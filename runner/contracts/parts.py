@@ -29,7 +29,7 @@ def glorot(input_size: int, output_size: int, bias: bool = True) -> nn.Linear:
 
 
 def chrono(size: int, horizon: int) -> Tensor:
-    """Biases for a gate that keeps, with memories spread from 2 to `horizon` steps.
+    """Biases for a forget gate, with memories spread from 2 to `horizon` steps.
 
     A gate of σ(log u) forgets in 1 + u steps (Tallec and Ollivier, 2018).
     """
@@ -37,7 +37,7 @@ def chrono(size: int, horizon: int) -> Tensor:
 
 
 def push(window: Tensor, newest: Tensor) -> Tensor:
-    """A (batch, steps, width) window, newest first, one step later."""
+    """Put `newest` at the front of a (batch, steps, width) window, and drop the oldest step."""
     return torch.cat([newest[:, None], window[:, :-1]], dim=1)
 
 
@@ -49,5 +49,6 @@ def fuse(
     if kernel is None or affine.bias is None:
         return None
     weights = [affine.input, affine.recurrent, affine.bias, torch.zeros_like(affine.bias)]
+    # torch's arguments: weights, has_biases, num_layers, dropout, train, bidirectional, batch_first
     outputs, last = kernel(xs, h[None], weights, True, 1, 0.0, True, False, False)
     return outputs, last[0]

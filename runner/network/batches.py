@@ -8,6 +8,7 @@ from runner.contracts.task import Array, Batch, Reals, Space, Symbols, Task
 
 
 def sequences(batch: Batch) -> dict[str, Array]:
+    """The batch's arrays by name, with a mask that is 1 within each example and 0 in padding."""
     steps = len(batch.scored)
     within: Array
     if batch.lengths is None:
@@ -34,19 +35,19 @@ def draw(task: Task, rng: np.random.Generator, size: int) -> Batch:
 
 
 def check_batch(task: Task, batch: Batch) -> Batch:
-    """The batch itself, if it keeps the contract."""
+    """Returns the batch if it fits the task's spaces, and otherwise raises an InputError."""
     if fault := _fault(task, batch):
         raise InputError(fault)
     return batch
 
 
 def _fault(task: Task, batch: object) -> str | None:
+    """The first thing that is wrong with the batch, in words."""
     if not isinstance(batch, Batch):
         return f"a task must give a Batch, not {type(batch).__name__}"
     for name, array in vars(batch).items():
-        if not isinstance(array, np.ndarray) and not (
-            array is None and name in ("lengths", "free")
-        ):
+        is_left_out = array is None and name in ("lengths", "free")
+        if not isinstance(array, np.ndarray) and not is_left_out:
             return f"{name} must be a numpy array, not {type(array).__name__}"
     shape = batch.scored.shape
     if len(shape) != 2 or batch.scored.dtype != bool or not batch.scored.size:
@@ -58,12 +59,11 @@ def _fault(task: Task, batch: object) -> str | None:
             return f"lengths must be {shape[1]} numbers from 1 to {shape[0]}"
         if (batch.scored & (np.arange(shape[0])[:, None] >= lengths)).any():
             return "a step in the padding is scored"
-    return _misfit("inputs", batch.inputs, task.inputs, shape) or _misfit(
-        "targets", batch.targets, task.outputs, shape
-    )
+    of_inputs = _fault_of_values("inputs", batch.inputs, task.inputs, shape)
+    return of_inputs or _fault_of_values("targets", batch.targets, task.outputs, shape)
 
 
-def _misfit(name: str, array: Array, space: Space, steps: tuple[int, ...]) -> str | None:
+def _fault_of_values(name: str, array: Array, space: Space, steps: tuple[int, ...]) -> str | None:
     shape = (*steps, space.size) if isinstance(space, Reals) else steps
     if array.shape != shape:
         return f"{name} must have shape {shape}, time first, not {array.shape}"

@@ -104,12 +104,13 @@ class Convolution(nn.Module):
         super().__init__()
         self.taps = nn.ParameterList(torch.randn(channels) / width for _ in range(width))
         with torch.no_grad():
-            self.taps[-1] += 1
+            self.taps[-1] += 1  # so that it starts near the identity
 
     def stage(self, source: str, target: str) -> Stage:
         return Stage((source,), (target,), self._step, self._whole)
 
     def _filter(self, window: Tensors) -> Tensors:
+        """The sum of each tap times its input. Starting from the first term saves adding 0."""
         first, *rest = (tap * x for tap, x in zip(self.taps, window, strict=True))
         return (sum(rest, first),)
 

@@ -51,13 +51,14 @@ def peak_bytes(network: "Network", task: Task, settings: Settings, length: int) 
     update = settings.batch * profile.at(trained_length).saved
 
     def test_bytes(examples: int, steps: int) -> float:
-        """Each stage's outputs, their temporaries, and three copies of one layer's attention."""
+        """All stages' outputs, and one layer's temporaries, with three copies of its attention."""
         each = profile.at(steps)
-        return examples * (2 * each.sequences + 3 * each.quadratic / len(network.layers))
+        temporaries = (each.sequences + 3 * each.quadratic) / len(network.layers)
+        return examples * (each.sequences + temporaries)
 
     test = max(test_bytes(*each) for each in tests)
     if task.test_lengths:  # blocks that grow from test to test leave gaps in the heap
-        test += min(test, 2**29)
+        test += min(2 * test, 768 * 2**20)
     on_torch = fixed + max(probe, update) + test
 
     # Only compiling shows which engine will run, so that is left out where it cannot matter.
