@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from runner.training.holdout import held_out
 
 from runner import Batch
 from runner.network import build
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings
 from runner.training import rebuild, run, train
+from runner.training.data import data_of
 from runner.training.weights import get_weights
 
 
@@ -30,7 +30,7 @@ def test_tcn_passes_the_mark_on_echo():
 def test_a_streams_windows_give_what_the_unbroken_stream_gives(spec):
     task = load_task("echo[stream=1000]")
     predictor = untrained(spec, task)
-    windows = list(held_out(task, "validation", 4))
+    windows = list(data_of(task).held_out("validation", 4))
     parts = zip(*((each.inputs, each.targets, each.scored) for each in windows), strict=True)
     unbroken = Batch(*map(np.concatenate, parts))
     loss = predictor.score([unbroken]).loss
