@@ -38,7 +38,6 @@ def peak_bytes(network: "Network", task: Task, settings: Settings, length: int) 
     from runner.training.data.base import PART, PER_LENGTH
     from runner.training.data.streams import MOST_TEST_ROWS
     from runner.training.engines import choose
-    from runner.training.engines.compiled import CompiledEngine
 
     context = (network.stateless and network.mixers[0].context) or 0
     trained_length = context + _trained_length(task, settings, length)
@@ -65,9 +64,8 @@ def peak_bytes(network: "Network", task: Task, settings: Settings, length: int) 
     if on_torch < 1.5 * WORKER_BYTES or fixed + probe > usable_memory():
         return on_torch
     engine = choose(network, settings) if settings.device == "cpu" else None
-    if not isinstance(engine, CompiledEngine):
-        return on_torch
-    return fixed + probe + engine.tape_bytes(trained_length, longest_test)
+    tape = engine.tape_bytes(trained_length, longest_test) if engine else None
+    return on_torch if tape is None else fixed + probe + tape
 
 
 def seconds(task: Task, settings: Settings, weights: int, length: int) -> float:

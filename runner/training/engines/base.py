@@ -44,6 +44,10 @@ class Engine(ABC):
             self.stages.append(_activity_penalty(optimizer))
             self.objectives.append("penalty")
 
+    def tape_bytes(self, trained_steps: int, tested_steps: int) -> int | None:
+        """The memory that compiled code keeps between time steps. None if there is no such code."""
+        return None
+
     @abstractmethod
     def load(self, batch: Batch) -> None:
         """Take the batch that the next slices are cut from."""
