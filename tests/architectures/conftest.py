@@ -12,7 +12,7 @@ from runner import plugins
 def make():
     def make(name, input_size=3, hidden_size=4, *, scramble=True, **parameters):
         torch.manual_seed(0)
-        core = plugins.load_architecture(name).core
+        core = plugins.load_architecture(name).kinds[0].make
         if "output_size" in inspect.signature(core).parameters:
             parameters.setdefault("output_size", 2)
         cell = core(input_size, hidden_size, **parameters).double()
