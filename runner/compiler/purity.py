@@ -67,22 +67,35 @@ def python_state_unchanged(module: nn.Module, weights: Sequence[Tensor]) -> Iter
 
     torch then meets the module as if the compiler had never called it. Yields `python_state`.
     """
-    before = _Walk(module, weights)
-    restorers = [_restorer(value) for value in before.containers]
+    before = PythonState(module, weights)
     try:
         yield before.summary
     finally:
-        if changed := python_state(module, weights) != before.summary:
-            for restore in filter(None, restorers):
-                restore()
+        changed = before.restore()
     if changed:
         raise UnsupportedError("it keeps state in Python attributes or variables")
+
+
+class PythonState:
+    """The Python state of a module, or of classes and functions, as it is now."""
+
+    def __init__(self, root: object, weights: Sequence[Tensor] = ()) -> None:
+        walk = _Walk(root, weights)
+        self._root, self._weights, self.summary = root, weights, walk.summary
+        self._restorers = [_restorer(value) for value in walk.containers]
+
+    def restore(self) -> bool:
+        """Put it back, and say whether it had changed."""
+        changed = _Walk(self._root, self._weights).summary != self.summary
+        for restore in filter(None, self._restorers if changed else ()):
+            restore()
+        return changed
 
 
 class _Walk:
     """Visits every object that can be reached from a module, once each."""
 
-    def __init__(self, module: nn.Module, weights: Sequence[Tensor]) -> None:
+    def __init__(self, module: object, weights: Sequence[Tensor]) -> None:
         self._weights = {id(weight): index for index, weight in enumerate(weights)}
         self._own_packages: set[str] = set()
         """The packages that define the modules met so far. They count even if installed."""

@@ -3,11 +3,14 @@
 import gc
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runner import plugins, specs
+from runner.architecture import Architecture
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.method import METHOD
@@ -18,6 +21,9 @@ from runner.scheduling.runs import Run
 from runner.scheduling.serving import time_limit
 from runner.sources import Files, in_snapshot
 from runner.store import Arrays, pack_result
+
+if TYPE_CHECKING:
+    from runner.compiler.purity import PythonState
 
 MOST_TASKS = 8
 
@@ -67,16 +73,30 @@ def train(
     try:
         task = cached_task(plugins.resolve("tasks", specs.parse(group.task), files))
         plugin = plugins.resolve("architectures", specs.parse(group.architecture), files)
-        with time_limit(group.timeout):
-            result = training.train(
-                task, plugin.architecture(), run.settings, resume, send_checkpoint
-            )
+        architecture = plugin.architecture()
+        with time_limit(group.timeout), variables_restored(architecture) as variables:
+            result = training.train(task, architecture, run.settings, resume, send_checkpoint)
+            if variables.restore():  # a checkpoint does not hold them
+                result = replace(result, state=None)
         if result.weights and any(source.is_data for source in group.sources):
-            description = StandIn.describe(plugin.architecture(), task, result.weights, run.seed)
+            with variables_restored(architecture):
+                description = StandIn.describe(architecture, task, result.weights, run.seed)
             result = replace(result, weights={**result.weights, STAND_IN: description})
         return Trained(result.outcome, pack_result(result))
     except BaseException as error:  # even sys.exit() in a plug-in costs only its run
         return Trained(Outcome("failed", users_traceback(error)))
+
+
+@contextmanager
+def variables_restored(architecture: Architecture) -> Iterator["PythonState"]:
+    """Undo changes to a plug-in's class attributes and globals, which later runs would meet."""
+    from runner.compiler.purity import PythonState
+
+    variables = PythonState([kind.make for kind in architecture.kinds])
+    try:
+        yield variables
+    finally:
+        variables.restore()
 
 
 def cached_task(plugin: plugins.Plugin) -> Task:

@@ -19,7 +19,7 @@ from runner.plugins.faults import as_input_error
 from runner.records import TaskFacts
 from runner.scheduling import estimates, limits, machine
 from runner.scheduling.estimates import data_bytes, outline_size, require_memory
-from runner.scheduling.jobs import cached_task
+from runner.scheduling.jobs import cached_task, variables_restored
 from runner.scheduling.naming import Naming
 from runner.scheduling.runs import Group, Plan
 from runner.scheduling.serving import time_limit
@@ -119,7 +119,11 @@ class _Planner:
         from runner.training.engines import choose
 
         task, pair = tried.task, f"{tried.plugin.spec} × {plugin.spec}"
-        with as_input_error(pair), time_limit(self.patience):
+        with (
+            as_input_error(pair),
+            time_limit(self.patience),
+            variables_restored(plugin.architecture()),
+        ):
             if any(isinstance(n, int) and n > LARGE for n in plugin.arguments.values()):
                 outline = outline_size(plugin.architecture(), task)
                 require_memory(pair, estimates.BYTES_PER_WEIGHT * outline)

@@ -182,3 +182,17 @@ def test_a_cell_that_cannot_be_put_back_exactly_is_trained_anew(lab, capsys, noi
     lab.run(steps=10, engine="torch")
     assert lab.run(steps=20, engine="torch")[0].outcome.status == "ok"
     assert exported(capsys, "anew").items() <= exported(capsys, lab.out).items()
+
+
+def test_a_class_attribute_that_one_run_changes_does_not_reach_the_next(lab, capsys):
+    code = Path("cell.py").read_text().replace("(nn.Module):", "(nn.Module):\n    calls = 0")
+    code = code.replace(
+        "        h = x.new", "        Plain.calls += self.training\n        h = x.new"
+    )
+    Path("cell.py").write_text(code.replace("[x, h]", "[x * (1 + Plain.calls // 50), h]"))
+    lab.run(steps=20, seeds=1, lr=[0.01], workers=1, out="alone")
+    lab.run(steps=10, seeds=1, lr=[0.1, 0.01], workers=1)
+    lab.run(steps=20, seeds=1, lr=[0.1, 0.01], workers=1)
+    assert exported(capsys, "alone").popitem()[1]["losses"] in [
+        run["losses"] for run in exported(capsys, lab.out).values()
+    ]
