@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, TypeAlias
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from runner import specs
 
@@ -15,7 +15,7 @@ OptimizerName: TypeAlias = Literal[
 
 @dataclass(frozen=True)
 class Optimizer:
-    """An update rule of torch.optim, with the penalties and the constraint that go with it."""
+    """An update rule of torch.optim, with its schedule, its penalties and its constraint."""
 
     name: OptimizerName = "adam"
     arguments: Mapping[str, Any] = field(default_factory=dict)
@@ -30,6 +30,16 @@ class Optimizer:
     """Adds activity_l2 × Σh² likewise."""
     max_norm: PositiveFloat | None = None
     """After each update, scales each row of each weight matrix down to at most this norm."""
+    schedule: Literal["constant", "cosine", "plateau"] = "constant"
+    """After the warm-up the rate stays, falls to 0 at the budget, or halves when validation
+    stalls."""
+    warmup: NonNegativeInt = 0
+    """Over this many updates at the start, the rate rises in a line to its full value."""
+
+    @property
+    def depends_on_budget(self) -> bool:
+        """Whether the first updates of a run differ when its budget does."""
+        return self.schedule == "cosine"
 
     @classmethod
     def parse(cls, resolved: str) -> Self:

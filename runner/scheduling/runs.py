@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from runner.method import METHOD
+from runner.optimizers import Optimizer
 from runner.records import Outcome, Record, TaskFacts
 from runner.settings import Settings
 from runner.sources import Source
@@ -44,9 +45,12 @@ class Group:
     def lineage(self) -> str:
         """All that decides its results but the budget, as text.
 
-        Settings at their defaults are left out, so that adding a setting changes no key.
+        Settings at their defaults are left out, so that adding a setting changes no key. Where
+        the budget shapes the schedule of the rate, it stays in, as no other budget gives the same
+        updates.
         """
-        settings = replace(self.settings, steps=None).changed()
+        shaped = Optimizer.parse(self.settings.optimizer).depends_on_budget
+        settings = (self.settings if shaped else replace(self.settings, steps=None)).changed()
         parts = [METHOD, self.task, self.architecture, settings, self.digests]
         return json.dumps(parts, sort_keys=True)
 

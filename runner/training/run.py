@@ -27,6 +27,7 @@ from runner.training.checkpoint import Checkpointer, History
 from runner.training.data import UpdateSlice, data_of
 from runner.training.engines import Engine, choose
 from runner.training.evaluation import Predictor, facts, threshold
+from runner.training.rates import RateSchedule
 from runner.training.updates import Updater
 from runner.training.weights import get_weights, own_state, set_weights
 
@@ -77,6 +78,7 @@ class _Run:
         self.network, self.facts, self.data = engine.network, facts(task), data_of(task)
         self.budget = self.data.budget(settings)
         self.updater = Updater(engine, settings)
+        self.rates = RateSchedule(self.updater.optimizer, self.budget)
         self.predictor = Predictor(engine, task)
         self.checkpointer = Checkpointer(self.updater)
         self.history = History()
@@ -143,13 +145,14 @@ class _Run:
     def _update_until(self, pause: int, slices: Iterator[UpdateSlice]) -> str | None:
         history, update = self.history, self.updater.update
         losses, norms = history.losses, history.grad_norms
+        self.rates.follow(history.validations)
         since = perf_counter()
         while len(losses) < pause:
             update_slice = next(slices)
             if not update_slice.scored:
                 self.engine.learn(update_slice)
                 continue
-            loss, norm = update(update_slice)
+            loss, norm = update(update_slice, self.rates.share(len(losses)))
             now = perf_counter()
             history.seconds += now - since
             since = now

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -35,6 +35,7 @@ class TorchRule:
         optimizer = Optimizer.parse(settings.optimizer)
         name, preset = _RULES[optimizer.name]
         self._weights, self._gradients, self._clip = weights, gradients, settings.clip
+        self._rate = settings.lr
         weights.grad = gradients
         try:
             arguments = {**preset, **optimizer.arguments}
@@ -42,12 +43,15 @@ class TorchRule:
         except (TypeError, ValueError) as error:
             raise InputError(f"{optimizer.name}: {error}") from None
 
-    def step(self) -> float:
-        """The gradient's norm before clipping. If it is not finite, nothing moves."""
+    def step(self, share: float = 1.0) -> float:
+        """Update at this share of the learning rate, and return the gradient's norm before
+        clipping. If that is not finite, nothing moves.
+        """
         norm: float = torch.linalg.vector_norm(self._gradients, dtype=torch.float64).item()
         if math.isfinite(norm):
             if 0 < self._clip < norm:
                 self._gradients.mul_(self._clip / norm)
+            self._optimizer.param_groups[0]["lr"] = self._rate * share
             self._optimizer.step()
         return norm
 
@@ -61,30 +65,35 @@ class TorchRule:
 
 
 class CompiledAdam:
-    """The same as TorchRule for Adam, in machine code."""
+    """The same as TorchRule for Adam and AdamW, in machine code."""
 
-    ARGUMENTS = frozenset(["betas", "eps"])
+    DEFAULTS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "adam": {"betas": (0.9, 0.999), "eps": 1e-8},
+        "adamw": {"betas": (0.9, 0.999), "eps": 1e-8, "weight_decay": 0.01},
+    }
+    """The arguments that it takes, with the values that torch.optim gives them."""
+
+    @classmethod
+    def covers(cls, optimizer: Optimizer) -> bool:
+        known = cls.DEFAULTS.get(optimizer.name)
+        return known is not None and optimizer.arguments.keys() <= known.keys()
 
     def __init__(self, weights: Tensor, gradients: Tensor, settings: Settings) -> None:
         # Imported here, so that the torch engine works even if llvmlite cannot be loaded.
         from runner.compiler.machine_code.adam import adam
         from runner.compiler.machine_code.machine import host
 
-        given = {
-            "betas": (0.9, 0.999),
-            "eps": 1e-8,
-            **Optimizer.parse(settings.optimizer).arguments,
-        }
-        self._settings = np.array(
-            [settings.lr, *given["betas"], given["eps"], settings.clip or math.inf], float
-        )
+        optimizer = Optimizer.parse(settings.optimizer)
+        given = {**self.DEFAULTS[optimizer.name], **optimizer.arguments}
+        decay, clip = given.get("weight_decay", 0), settings.clip or math.inf
+        self._settings = np.array([settings.lr, *given["betas"], given["eps"], decay, clip], float)
         self._moments, self._steps = np.zeros(2 * len(weights), np.float32), 0
         addresses = (self._moments.ctypes.data, self._settings.ctypes.data, len(weights))
         self._adam = partial(adam(host()), weights.data_ptr(), gradients.data_ptr(), *addresses)
 
-    def step(self) -> float:
+    def step(self, share: float = 1.0) -> float:
         self._steps += 1
-        return self._adam(self._steps)
+        return self._adam(self._steps, share)
 
     def snapshot(self) -> dict[str, Array]:
         return {"moments": self._moments, "steps": np.array(self._steps)}
@@ -98,18 +107,18 @@ class Updater:
 
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self.engine, self.optimizer = engine, Optimizer.parse(settings.optimizer)
-        plain = (
-            self.optimizer.name == "adam"
-            and set(self.optimizer.arguments) <= CompiledAdam.ARGUMENTS
-        )
-        rule = CompiledAdam if plain and engine.name == "compiled" else TorchRule
+        compiled = engine.name == "compiled" and CompiledAdam.covers(self.optimizer)
+        rule = CompiledAdam if compiled else TorchRule
         self.rule = rule(engine.weights, engine.gradients, settings)
         self._matrices = [weight for weight in engine.network.trained if weight.ndim > 1]
         self._dropout = engine.network.options.recurrent_dropout
         self._penalised = bool(self.optimizer.l1 or self.optimizer.l2)
 
-    def update(self, update_slice: UpdateSlice) -> tuple[float, float]:
-        """The loss, without penalties, and the gradient's norm before clipping."""
+    def update(self, update_slice: UpdateSlice, share: float = 1.0) -> tuple[float, float]:
+        """Update at this share of the learning rate.
+
+        Returns the loss, without penalties, and the gradient's norm before clipping.
+        """
         loss = (
             self._learn_with_dropout(update_slice)
             if self._dropout
@@ -117,7 +126,7 @@ class Updater:
         )
         if self._penalised:
             self._penalise(self.optimizer)
-        norm = self.rule.step()
+        norm = self.rule.step(share)
         if self.optimizer.max_norm:
             for matrix in self._matrices:
                 matrix.data.renorm_(2, 0, self.optimizer.max_norm)

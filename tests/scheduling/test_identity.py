@@ -59,6 +59,13 @@ def test_every_field_of_the_settings_is_declared_or_is_the_seed_or_the_rate():
     assert len({Run(GROUP, lr, seed, 0).key for lr in (1, 2) for seed in (0, 1)}) == 4
 
 
+@pytest.mark.parametrize(("schedule", "lineages"), [("constant", 1), ("plateau", 1), ("cosine", 2)])
+def test_a_cosine_run_is_no_relative_of_one_with_another_budget(schedule, lineages):
+    optimizer = f"adamw[schedule={schedule},warmup=5]"
+    groups = [replace(GROUP, settings=Settings(optimizer=optimizer, steps=n)) for n in (20, 40)]
+    assert len({Run(group, 0.01, 0, 0).lineage for group in groups}) == lineages
+
+
 def test_every_option_has_a_flag_with_its_help(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
     status(["run", "--help"])

@@ -33,17 +33,24 @@ def test_a_large_norm_does_not_overflow_and_a_real_infinity_moves_nothing(rule):
 
 
 @pytest.mark.parametrize("clip", [0, 1])
-def test_compiled_adam_equals_torchs(clip):
-    arguments = {"eps": 1e-3, "betas": (0.8, 0.95)}
+@pytest.mark.parametrize("rule", [TorchRule, CompiledAdam])
+@pytest.mark.parametrize(
+    ("spec", "kind"),
+    [
+        ("adam[eps=1e-3,betas=(0.8,0.95)]", torch.optim.Adam),
+        ("adamw", torch.optim.AdamW),
+        ("adamw[weight_decay=0.3]", torch.optim.AdamW),
+    ],
+)
+def test_adam_at_a_changing_rate_equals_torchs(clip, rule, spec, kind):
     mine, gradients, theirs = torch.zeros(77), torch.zeros(77), nn.Parameter(torch.zeros(77))
-    rule = CompiledAdam(
-        mine, gradients, Settings(lr=0.1, clip=clip, optimizer="adam[eps=1e-3,betas=(0.8,0.95)]")
-    )
-    optimizer = torch.optim.Adam([theirs], 0.1, **arguments)
+    rule = rule(mine, gradients, Settings(lr=0.1, clip=clip, optimizer=spec))
+    optimizer = kind([theirs], **Optimizer.parse(spec).arguments)
     for step in range(50):
         theirs.grad = gradients.normal_(std=0.03 * (step % 7)).clone()
         nn.utils.clip_grad_norm_(theirs, clip or math.inf)
-        rule.step()
+        optimizer.param_groups[0]["lr"] = 0.1 * (1 - step / 50)
+        rule.step(1 - step / 50)
         optimizer.step()
     torch.testing.assert_close(mine, theirs.data, atol=1e-5, rtol=1e-4)
 

@@ -12,14 +12,16 @@ from runner.compiler.machine_code.machine import Machine
 
 @cache
 def adam(machine: Machine) -> Callable[..., float]:
-    """adam(weights, gradients, moments, settings, size, step) → the norm before clipping.
+    """adam(weights, gradients, moments, settings, size, step, share) → the norm before clipping.
 
     `moments` holds `size` means, then `size` mean squares. `settings` holds float64s: the rate,
-    both betas, eps and the largest norm. If the norm is not finite, nothing moves.
+    both betas, eps, AdamW's weight decay and the largest norm. The update uses `share` of the
+    rate. If the norm is not finite, nothing moves.
     """
-    code = Code(module := ir.Module(), "adam", [POINTER] * 4 + [INDEX] * 2, DOUBLE)
-    weights, gradients, means, settings, size, step = code.arguments
-    rate, beta1, beta2, eps, clip = ((settings + 2 * index).load(DOUBLE) for index in range(5))
+    code = Code(module := ir.Module(), "adam", [POINTER] * 4 + [INDEX, INDEX, DOUBLE], DOUBLE)
+    weights, gradients, means, settings, size, step, share = code.arguments
+    rate, beta1, beta2, eps, decay, clip = ((settings + 2 * at).load(DOUBLE) for at in range(6))
+    rate *= share
     squares = means + size
     # The weights are taken two registers at a time, and those that are left over one at a time.
     wide = 2 * machine.width
@@ -56,6 +58,7 @@ def adam(machine: Machine) -> Callable[..., float]:
                 (means + at).store(mean)
                 (squares + at).store(square)
                 change = mean * single(step_size) / (square.intrinsic("sqrt") + single(floor))
-                (weights + at).increase(-change)
+                decayed = (weights + at).load(vector(lanes)) * single(1.0 - rate * decay)
+                (weights + at).store(decayed - change)
     code.builder.ret(norm.raw)
     return machine.load(module, "adam")
