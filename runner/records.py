@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,8 +14,7 @@ from runner.settings import Settings
 Status: TypeAlias = Literal["ok", "diverged", "failed", "not_applicable"]
 
 
-def _empty() -> Array:
-    return np.zeros(0)
+_empty = partial(np.zeros, 0)
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,17 @@ class TaskFacts:
     """Whether `generate` or `forecast` can use it."""
 
     @property
+    def real_data(self) -> bool:
+        """Whether the best possible score is unknown, so that nothing counts as solved.
+
+        A task that is scored by its loss, and states no best one, is treated as real data too.
+        """
+        return self.threshold is None
+
+    @property
     def needed(self) -> int | None:
         """The longest lag that an answer depends on. For real data, nobody knows."""
-        return None if self.threshold is None else self.horizon
+        return None if self.real_data else self.horizon
 
     @property
     def sign(self) -> int:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 
 def plural(how_many: int, noun: str) -> str:
-    return f"{how_many:,} {noun}{'s' * (how_many != 1)}"
+    return f"1 {noun}" if how_many == 1 else f"{how_many:,} {noun}s"
 
 
 def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    """Words as a sentence lists them: "a, b and c"."""
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def printable(text: str) -> str:

@@ -117,7 +117,7 @@ class Pair:
     @property
     def solved(self) -> int | None:
         """How many seeds solved the task; None where nothing counts as solved."""
-        if self.facts.threshold is None or not self.scored:
+        if self.facts.real_data or not self.scored:
             return None
         return sum(map(is_solved, self.scored))
 

@@ -25,7 +25,7 @@ def score(run: Record, scores: Scores) -> float:
 
 def validation_score(run: Record) -> float:
     """NaN for a run that diverged on real data, whose baseline is known only for the test split."""
-    if run.outcome.status == "diverged" and run.facts.threshold is None:
+    if run.outcome.status == "diverged" and run.facts.real_data:
         return math.nan
     return score(run, run.outcome.validation)
 

@@ -57,11 +57,11 @@ def judge(pair: Pair) -> Verdict:
     unsolved = [curves for run, curves in seeds if not is_solved(run)]
     fall = median(_recent_fall(curves, pair.facts.best_loss or 0.0) for curves in unsolved)
     improving = Verdict("still improving", fall=fall) if fall >= IMPROVING else None
-    if pair.solved is None and beats_predictor(pair, pair.facts.baseline):
+    if pair.facts.real_data and beats_predictor(pair, pair.facts.baseline):
         return Verdict("beats baseline", fall=fall if improving else None)
     if 2 * pair.count("diverged") >= len(unsolved):
         return Verdict("diverged")
-    if pair.facts.needed is None:  # real data: no known lag, and splits that differ in difficulty
+    if pair.facts.real_data:  # it has no known lag, and its splits differ in difficulty
         return improving or Verdict("no clear cause")
     return (
         _overfits(pair)

@@ -106,7 +106,7 @@ class Task(ABC):
     """The default budget of updates."""
 
     capability: str | None = None
-    """What the task probes, such as "memory span"."""
+    """What the task tests, such as "memory span"."""
     difficulty: str | None = None
     """The name of the constructor parameter that makes it harder."""
     ladder: Sequence[int] = ()

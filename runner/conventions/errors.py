@@ -30,8 +30,10 @@ def none_fits(
     """An error with a line for each convention: what it raised, or how it misbehaved."""
     faults = {name: _furthest_in_words(raised) for name, raised in errors.items()}
     for convention, behaviour in running.items():
-        apart = behaviour.keeps_examples_apart
-        faults[convention.name] = "it uses no history" if apart else "it mixes the examples"
+        fault = "it reads later inputs" if behaviour.uses_history else "it uses no history"
+        faults[convention.name] = (
+            fault if behaviour.keeps_examples_apart else "it mixes the examples"
+        )
     names_by_fault: dict[str, list[str]] = {}
     for name, fault in faults.items():
         names_by_fault.setdefault(fault, []).append(name)
@@ -46,9 +48,14 @@ def none_fits(
 
 
 def _furthest_in_words(errors: list[Exception]) -> str:
-    """The error of the attempt that got furthest into `forward`, with the module's own line."""
+    """The error of the attempt that got furthest into `forward`, with the module's own line.
+
+    A convention is tried with several first states, and each attempt has raised an error.
+    """
 
     def progress(error: Exception) -> tuple[bool, float]:
+        # An error about None only says that the module wants a first state, so it ranks last.
+        # One with no frame of the module's came from our checks, usually after `forward` returned.
         frames = _own_frames(error)
         return "None" not in str(error), (frames[0].lineno or 0) if frames else math.inf
 

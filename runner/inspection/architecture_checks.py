@@ -24,7 +24,7 @@ from runner.training.engines import choose
 
 
 @dataclass(frozen=True)
-class Pair:
+class Subject:
     """An architecture on a task: what each check is given."""
 
     architecture: Architecture
@@ -54,7 +54,7 @@ def check_architecture(architecture: Architecture, task: Task) -> Iterator[Check
         fused_layer,
         engine,
     )
-    return run_checks(checks, Pair(architecture, task))
+    return run_checks(checks, Subject(architecture, task))
 
 
 def _run(network: Network, batch: Batch, name: str = "outputs", *, fuse: bool = False) -> Tensor:
@@ -74,8 +74,8 @@ def state_shapes(network: Network, batch: Batch) -> dict[nn.Module, list[list[tu
     }
 
 
-def shapes(pair: Pair) -> str:
-    network, batch = pair.new_network(), noise(pair.task)
+def shapes(subject: Subject) -> str:
+    network, batch = subject.new_network(), noise(subject.task)
     for steps in state_shapes(network, batch).values():
         for shape in steps[0]:
             require(
@@ -88,7 +88,7 @@ def shapes(pair: Pair) -> str:
             f"the state went from {steps[0]} to {steps[-1]}: keep its shapes the same throughout",
         )
     for size in (EXAMPLES, 1):
-        found = tuple(_run(pair.new_network().eval(), batch.take(slice(size)), "top").shape)
+        found = tuple(_run(subject.new_network().eval(), batch.take(slice(size)), "top").shape)
         require(
             found[:2] == (STEPS, size) and len(found) == 3,
             f"for {STEPS} steps of {size} example(s) the outputs have shape {found}: keep the time"
@@ -97,47 +97,49 @@ def shapes(pair: Pair) -> str:
     return f"{network.size:,} parameters; batches of 1 and of {EXAMPLES} keep their shape"
 
 
-def convention(pair: Pair) -> str:
-    if described := pair.new_network().convention:
+def convention(subject: Subject) -> str:
+    if described := subject.new_network().convention:
         return f"read as {described}"
     return "that of runner.Cell or runner.Layer"
 
 
-def repeatability(pair: Pair) -> str:
+def repeatability(subject: Subject) -> str:
     require(
-        all(map(torch.equal, pair.new_network().parameters(), pair.new_network().parameters())),
+        all(
+            map(torch.equal, subject.new_network().parameters(), subject.new_network().parameters())
+        ),
         "one seed gave different weights: draw them with torch, not from a generator of your own",
     )
-    require(not pair.in_tests.cautions, "\n".join(pair.in_tests.cautions))
+    require(not subject.in_tests.cautions, "\n".join(subject.in_tests.cautions))
     return "the seed decides the weights, and the same inputs give the same outputs in eval mode"
 
 
-def causality(pair: Pair) -> str:
-    if pair.in_tests.behaviour.causal and pair.in_training.behaviour.causal:
+def causality(subject: Subject) -> str:
+    if subject.in_tests.behaviour.causal and subject.in_training.behaviour.causal:
         return "later inputs leave earlier outputs unchanged"
-    options = pair.architecture.options
+    options = subject.architecture.options
     if options.bidirectional or options.reverse:
         return "it reads later inputs by design, so tasks that reveal targets are not applicable"
     # Reading ahead may be meant, unless the module promised not to or the task forbids it.
-    promised = any(isinstance(module, Layer) for module in pair.new_network().own_modules)
-    forbidden = not_applicable(pair.architecture, pair.task, pair.in_tests)
+    promised = any(isinstance(module, Layer) for module in subject.new_network().own_modules)
+    forbidden = not_applicable(subject.architecture, subject.task, subject.in_tests)
     require(
-        not (promised or forbidden or pair.in_tests.behaviour.causal),
+        not (promised or forbidden or subject.in_tests.behaviour.causal),
         "a later input changed an earlier output: pad convolutions on the left, mask attention,"
         " and take no statistics over time",
     )
     return "it reads later inputs, as birnn does, so tasks that reveal targets are not applicable"
 
 
-def independence(pair: Pair) -> str:
-    for examination in (pair.in_tests, pair.in_training):
+def independence(subject: Subject) -> str:
+    for examination in (subject.in_tests, subject.in_training):
         require(examination.behaviour.keeps_examples_apart, MIXES_EXAMPLES)
     return "the examples of a batch do not affect each other"
 
 
-def gradients(pair: Pair) -> str:
-    network = pair.new_network()
-    batch = pair.task.sample(np.random.default_rng(0), EXAMPLES)
+def gradients(subject: Subject) -> str:
+    network = subject.new_network()
+    batch = subject.task.sample(np.random.default_rng(0), EXAMPLES)
     loss = _run(network, batch, "loss").sum()
     require(
         loss.isfinite(),
@@ -187,8 +189,8 @@ def _is_unregistered(attribute: object, module: nn.Module) -> bool:
     )
 
 
-def fused_layer(pair: Pair) -> str:
-    network, batch = pair.new_network().eval(), noise(pair.task)
+def fused_layer(subject: Subject) -> str:
+    network, batch = subject.new_network().eval(), noise(subject.task)
     require(
         same(_run(network, batch), _run(network, batch, fuse=True)),
         "`fused` gives other outputs than `forward` does step by step: mend it, or remove it",
@@ -196,9 +198,9 @@ def fused_layer(pair: Pair) -> str:
     return "whole sequences give the same outputs as single steps"
 
 
-def engine(pair: Pair) -> str:
+def engine(subject: Subject) -> str:
     """Running on torch is slower, but no fault."""
-    chosen = choose(pair.new_network(), Settings())
+    chosen = choose(subject.new_network(), Settings())
     if chosen.name == "compiled":
         return "compiled: it passed the comparison with torch, in outputs and gradients"
     return f"torch: {chosen.reason}"

@@ -88,7 +88,7 @@ def task_sections(task: Task, batch: Batch, width: int) -> Sections:
         **{name: f"{metric} {mark:.4g}" for name, mark in marks.items() if mark is not None},
         "horizon": f"{task.horizon:,} steps",
         "updates": f"{task.steps:,} by default",
-        "probes": task.capability,
+        "capability": task.capability,
         "harder with": task.difficulty,
         "also tested at": ", ".join(map(str, task.test_lengths)),
         "note": " ".join(task.notes),

@@ -9,7 +9,11 @@ from runner.specs import Spec
 
 
 def own_parameters(make: Any) -> dict[str, Parameter]:
-    """A module's constructor parameters, less its sizes and what the network fills in."""
+    """A module's constructor parameters, less its sizes and what the network fills in.
+
+    A module that is no runner.Cell or runner.Layer also gets `convention`: how it is to be called.
+    """
+    # Imported here, so that commands which resolve only tasks need not wait for torch.
     from torch import nn
 
     from runner.contracts.cell import Core
@@ -18,7 +22,7 @@ def own_parameters(make: Any) -> dict[str, Parameter]:
     own = declared(make, skip=constructor.number_of_sizes(make))
     left_out = [*constructor.FILLED_IN, "device", "dtype"]
     if make in (nn.RNN, nn.GRU, nn.LSTM):  # their parameters are declared by a common parent
-        left_out += ["hidden_size", "dropout", "bidirectional"]  # the options do these
+        left_out += ["hidden_size", "dropout", "bidirectional"]  # the network's options set these
     if make is nn.RNN:
         own["nonlinearity"] = Parameter(Literal["tanh", "relu"], "tanh")
     if not (isinstance(make, type) and issubclass(make, Core)):
@@ -27,7 +31,10 @@ def own_parameters(make: Any) -> dict[str, Parameter]:
 
 
 def parameters_with_options(make: Any) -> dict[str, Parameter]:
-    """The network's options at this class's defaults, and its own parameters, which win a clash."""
+    """All that a spec may set: the network's options, at this class's defaults, and its own.
+
+    Where a parameter of the class has the name of an option, the name means that parameter.
+    """
     options = declared(Options)
     for name, value in validated(Spec("defaults", getattr(make, "defaults", {})), options).items():
         options[name] = replace(options[name], default=value)

@@ -121,9 +121,8 @@ class _Walk:
             if isinstance(item, bytes | bytearray):
                 contents = bytes(item)
             else:
-                contents = ascii(
-                    [type(item).__name__, *map(self.digest, self._parts(item))]
-                ).encode()
+                parts = map(self.digest, self._parts(item))
+                contents = ascii([type(item).__name__, *parts]).encode()
             self._seen[id(item)] = item, hashlib.sha256(contents).hexdigest()
         return self._seen[id(item)][1]
 
@@ -164,13 +163,11 @@ class _Walk:
     def _function_parts(self, function: FunctionType) -> list[Any]:
         code, namespace = function.__code__, function.__globals__
         self.lines[code.co_filename] = linecache.getlines(code.co_filename)
-        used = set()
+        module_name, used = namespace.get("__name__", ""), set()
         for instruction in _instructions(code):
             if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
                 used.add(instruction.argval)
-            elif instruction.opname == "IMPORT_NAME" and self._is_users(
-                namespace.get("__name__", "")
-            ):
+            elif instruction.opname == "IMPORT_NAME" and self._is_users(module_name):
                 _refuse_late_import(function, instruction.argval)
         written = [each for each in function.__annotations__.values() if isinstance(each, str)]
         mentioned = set(re.findall(r"\w+", " ".join(written))) & namespace.keys()
@@ -204,9 +201,8 @@ class _Walk:
             return True
         if top not in self._is_library:
             spec = getattr(sys.modules.get(top), "__spec__", None)
-            self._is_library[top] = bool(spec and libraries.is_library(spec)) and not is_private(
-                top
-            )
+            is_installed = bool(spec and libraries.is_library(spec))
+            self._is_library[top] = is_installed and not is_private(top)
         if not self._is_library[top] and module_name in sys.modules:
             self.users_modules.add(module_name)
         return not self._is_library[top]
@@ -227,9 +223,8 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 def _refuse_late_import(function: FunctionType, name: str) -> None:
     """A worker would import the module once, and never see an edit to it."""
     search, package = HelperSearch([]), function.__globals__.get("__package__")
-    if (name and search.locate(name)) or (
-        package and search.locate(f"{package}.{name}".strip("."))
-    ):
+    as_relative = package and f"{package}.{name}".strip(".")
+    if any(search.locate(each) for each in (name, as_relative) if each):
         raise InputError(
             f"{function.__qualname__} imports your module {name} only when it is called, so an "
             "edit to that module would be missed. Move the import out of the function."

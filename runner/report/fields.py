@@ -15,6 +15,7 @@ _NOT_EXPORTED = ("updates", "seconds", "diverged", "vocabulary")
 
 
 def run_rows(pairs: Sequence[Pair]) -> list[Row]:
+    """A row for each run at every rate. Those at their pair's chosen rate are `selected`."""
     return [_run_row(run, run.lr == pair.lr) for pair in pairs for run in pair.trials]
 
 
@@ -94,10 +95,12 @@ def _measures(run: Record, curves: Curves | None = None) -> Row:
 
 
 def _whole(value: float | None) -> float | None:
+    """A median of counts, written as 40 and not as 40.0."""
     return int(value) if value is not None and value.is_integer() else value
 
 
 def curve_fields(run: Record, curves: Curves) -> Row:
+    """What `--curves` adds to a run's row."""
     probes = curves.probes
     series = {
         "losses": curves.losses.tolist(),

@@ -1,4 +1,4 @@
-"""RunsFrame as a pandas DataFrame, for notebooks and scripts."""
+"""Stored runs as a pandas DataFrame, for notebooks and scripts."""
 
 from collections.abc import Iterable
 from pathlib import Path

@@ -67,7 +67,7 @@ def under_median(pair: Pair) -> str:
     """What the grid says under a pair's median."""
     if not pair.scored:
         return ""
-    if pair.solved is not None:
+    if not pair.facts.real_data:
         return solved(pair)
     return "beats baseline" if beats_predictor(pair, pair.facts.baseline) else "no better"
 
@@ -83,7 +83,7 @@ def baseline_line(facts: TaskFacts) -> str:
     """The metric, the scores of the simple predictors, and the score that counts as solved."""
     parts = [f"test {metric(facts)}", f"baseline {score(facts, facts.baseline)}"]
     parts += [f"{name}: {score(facts, value)}" for name, value in facts.references.items()]
-    if facts.threshold is not None:
+    if not facts.real_data:
         parts.append(f"solved at {score(facts, facts.threshold)}")
     return "; ".join(parts)
 
@@ -123,7 +123,7 @@ def verdict(pair: Pair, found: Verdict) -> str:
     if found.cause == "beats baseline":
         more = ", and still improving" if found.fall else ""
         return f"Beats the baseline {_margin(pair, pair.facts.baseline)}{more}."
-    if pair.solved is None:
+    if pair.facts.real_data:
         return f"{_failure(pair, found)}; it does not beat the baseline."
     aside = f"; solved in {solved(pair)} seeds" if pair.solved else ""
     return f"{_failure(pair, found)}{aside}."
@@ -168,7 +168,7 @@ def simple_predictors(facts: TaskFacts) -> dict[str, float]:
 def against_simple_predictors(pairs: Sequence[Pair]) -> str | None:
     """On real data: whether the model that validation chose is worth having."""
     scored = [pair for pair in pairs if pair.scored]
-    if not scored or scored[0].facts.threshold is not None:
+    if not scored or not scored[0].facts.real_data:
         return None
     chosen = comparison.rank_by_validation(scored)[0]
     sentences = [f"Validation chooses {chosen.label}, which scores {median(chosen)}."]

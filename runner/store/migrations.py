@@ -124,6 +124,7 @@ def keep_old_default(
     """For a step that goes with a changed default: write the old one into the stored specs.
 
     A resolved spec leaves out what is at its default, so it would otherwise change its meaning.
+    No default has changed yet, so no step calls this.
     """
     for key, text in database.execute("SELECT key, record FROM runs").fetchall():
         record = json.loads(text)

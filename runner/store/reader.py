@@ -66,6 +66,7 @@ class Store:
 
     def lookup(self, keys: Iterable[str]) -> list[Record]:
         """The runs with these keys, in this order."""
+        # To json_each, `wanted.key` is the place in the list, and `wanted.value` the run's key.
         return self._records(f"{_WITH_KEYS} ORDER BY wanted.key", json.dumps(list(keys)))
 
     def count_outdated(self) -> int:
@@ -96,13 +97,13 @@ class Store:
 
     def curves(self, key: str) -> Curves:
         with explained(self.folder):
-            packed = self._cell("arrays", "curves", key)
+            packed = self._value("arrays", "curves", key)
             return encoding.unpack_curves(packed) if packed else Curves()
 
     def weights(self, key: str) -> dict[str, Any]:
-        """Empty where the run kept none."""
+        """A run's weights by name. Empty where it kept none."""
         with explained(self.folder):
-            packed = self._cell("arrays", "weights", key)
+            packed = self._value("arrays", "weights", key)
             return dict(archive.unpack(packed)) if packed else {}
 
     def arrays(self, key: str) -> Arrays:
@@ -112,7 +113,7 @@ class Store:
     def machine(self, key: str) -> dict[str, str]:
         """The versions and the processor that made a run."""
         with explained(self.folder):
-            return dict(json.loads(self._cell("runs", "machine", key)))
+            return dict(json.loads(self._value("runs", "machine", key)))
 
     def checkpoint(self, key: str) -> Checkpoint | None:
         """The last checkpoint of an unfinished run."""
@@ -180,7 +181,7 @@ class Store:
             for record, outdated in found
         ]
 
-    def _cell(self, table: str, column: str, key: str) -> Any:
+    def _value(self, table: str, column: str, key: str) -> Any:
         rows = self._rows(f"SELECT {column} FROM {table} WHERE key = ?", key)
         return rows[0][0] if rows else None
 

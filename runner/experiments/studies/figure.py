@@ -61,9 +61,9 @@ def _plot(axes: Axes, study: Study, panel: Panel, pairs: list[Pair], styles: plo
             plots.seeds(axes, pairs, styles, name)
         case "tasks":
             _by_task(axes, pairs, styles, name, study.published)
-        case series:
-            plots.series(axes, pairs, styles, series)
-            name = plots.SERIES[series].measure
+        case curve:
+            plots.curves(axes, pairs, styles, curve)
+            name = plots.CURVES[curve].measure
     for label, value in panel.marks.items():
         is_flow = panel.draw.endswith("flow")  # its axis holds logarithms
         place = np.log10(value) if is_flow else in_axis_units(pairs[0].measure(name), value)

@@ -113,8 +113,8 @@ class ChartSet:
         several = any(len({run.lr for run in pair.trials}) > 1 for pair in pairs)
         title = f"{pairs[0].task_label}: learning"
         chart, axes = panels(title, 3 if several else 2, note=plots.key(pairs))
-        plots.series(axes[0], pairs, self.styles, "losses")
-        plots.series(axes[1], pairs, self.styles, "validation", named=not several)
+        plots.curves(axes[0], pairs, self.styles, "losses")
+        plots.curves(axes[1], pairs, self.styles, "validation", named=not several)
         if several:
             plots.rates(axes[2], pairs, self.styles)
         return self._with_legend(chart, pairs)
@@ -126,7 +126,7 @@ class ChartSet:
         chart, (before, after, norms) = panels(title, 3, note=plots.key(pairs))
         plots.gradient_flow(before, pairs, self.styles, probe=0)
         plots.gradient_flow(after, pairs, self.styles, probe=-1)
-        plots.series(norms, pairs, self.styles, "grad_norms")
+        plots.curves(norms, pairs, self.styles, "grad_norms")
         return self._with_legend(chart, pairs)
 
     @styled

@@ -84,5 +84,5 @@ def _extent(texts: Sequence[str]) -> tuple[float, float]:
 
 def goal(pairs: Sequence[Pair]) -> str:
     """What the darkest shade stands for."""
-    goals = {"perfect" if pair.facts.threshold is None else "solved" for pair in pairs}
+    goals = {"perfect" if pair.facts.real_data else "solved" for pair in pairs}
     return " or ".join(sorted(goals, reverse=True))

@@ -60,7 +60,7 @@ def _by_epoch(losses: Array) -> Points:
 
 
 @dataclass(frozen=True)
-class Series:
+class Curve:
     """A measure in the course of training."""
 
     title: str
@@ -69,21 +69,19 @@ class Series:
     x: str = "updates"
 
 
-SERIES: Mapping[str, Series] = {
-    "losses": Series("Training", "train_loss", lambda _, curves: binned(curves.losses)),
-    "grad_norms": Series(
-        "Norm before clipping", "grad_norm_max", lambda _, curves: binned(curves.grad_norms)
-    ),
-    "validation": Series(
+CURVES: Mapping[str, Curve] = {
+    "losses": Curve("Training", "train_loss", lambda _, c: binned(c.losses)),
+    "grad_norms": Curve("Norm before clipping", "grad_norm_max", lambda _, c: binned(c.grad_norms)),
+    "validation": Curve(
         "Validation", "validation", lambda _, c: (c.validation_steps, c.validation_scores)
     ),
-    "validation_losses": Series(
+    "validation_losses": Curve(
         "Validation", "validation_loss", lambda _, c: (c.validation_steps, c.validation_losses)
     ),
-    "epoch_loss": Series(
+    "epoch_loss": Curve(
         "Training", "train_loss", lambda run, c: _by_epoch(epoch_losses(run, c)), "epochs"
     ),
-    "epoch_perplexity": Series(
+    "epoch_perplexity": Curve(
         "Training",
         "train_perplexity",
         lambda run, c: _by_epoch(np.exp(np.minimum(epoch_losses(run, c), math.log(CEILING)))),
@@ -92,11 +90,11 @@ SERIES: Mapping[str, Series] = {
 }
 
 
-def series(
+def curves(
     axes: Axes, pairs: Sequence[Pair], styles: Styles, name: str, *, named: bool = True
 ) -> None:
-    """One of `SERIES`. Without `named`, the reference lines leave their names to a neighbour."""
-    kind, facts = SERIES[name], pairs[0].facts
+    """One of `CURVES`. Without `named`, the reference lines leave their names to a neighbour."""
+    kind, facts = CURVES[name], pairs[0].facts
     measure = pairs[0].measure(kind.measure)
     peaks = []
     for pair in pairs:
