@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from runner.cli.output import say, say_left_out
+from runner.cli.output import say_left_out, write_report
 from runner.cli.progress import Terminal
 from runner.contracts.errors import InputError
 from runner.plugins import definitions
@@ -39,10 +39,7 @@ def sweep(
         raise InputError("dry_run is for the command line: use `recurbench run --dry-run`.")
     records = execute(asked, Terminal())
     if report:
-        from runner.report.files import OutputFolder
-        from runner.report.page import write_report  # matplotlib is slow to import
-
-        write_report(OutputFolder(asked.out, say))
+        write_report(asked.out)
     return frame(asked.out, records)
 
 

@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 from runner.compiler.errors import UnsupportedError, failure_as_unsupported
 from runner.compiler.purity import copy_of, python_state, weights_of
 from runner.contracts.cell import Layer
-from runner.contracts.stages import LENGTHS, Stage, Tensors, run_stages
+from runner.contracts.stages import LENGTHS, Stage, Tensors, run_stages, within_lengths
 from runner.network.recurrence import Recurrence, output_of
 from runner.settings import EngineChoice
 
@@ -56,10 +56,7 @@ class Scan(nn.Module):
             raise ValueError(f"expected (time, batch, features), none 0, not {tuple(xs.shape)}")
         inputs = {"x": xs}
         if lengths is not None:
-            ends = torch.as_tensor(lengths, device=xs.device)
-            if ends.shape != xs.shape[1:2] or ends.min() < 1 or ends.max() > len(xs):
-                raise ValueError(f"lengths must be {xs.shape[1]} numbers from 1 to {len(xs)}")
-            within = torch.arange(len(xs), device=xs.device)[:, None] < ends
+            within = within_lengths(xs, lengths)
             # The padding may hold anything, so it is replaced by an input that the cell can take.
             filled = torch.where(within[..., None], xs, xs[0].detach())
             inputs = {"x": filled, LENGTHS: within.to(xs.dtype)}

@@ -51,6 +51,10 @@ class Spec:
     def members(self) -> tuple["Spec", ...]:
         return (*self.earlier, Spec(self.name, self.parameters))
 
+    def with_parameters(self, /, **values: Any) -> "Spec":
+        """This spec with these parameters set as well."""
+        return replace(self, parameters={**self.parameters, **values})
+
     def fits(self, resolved: "Spec", *, exactly: bool = False) -> bool:
         """Whether a resolved spec has these names and parameters; with `exactly`, no others."""
         if len(self.members) != len(resolved.members):

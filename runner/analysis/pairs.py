@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median
@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from runner.analysis.labels import label_runs, pooling_key
+from runner.analysis.labels import label_runs, matches, pooling_key
 from runner.analysis.measures import Measure, find_measure
 from runner.analysis.scores import choose, has_score, is_solved, rate_merit, score
 from runner.records import Curves, Record, Status, TaskFacts
@@ -176,6 +176,19 @@ def summarise(
 def by_task(pairs: Iterable[Pair]) -> dict[str, list[Pair]]:
     """The pairs of each task, by the task's label."""
     return grouped(pairs, lambda pair: pair.task_label)
+
+
+def matching(pairs: Sequence[Pair], kind: str, text: str, *, closest: bool = False) -> list[Pair]:
+    """The pairs that a user's -t or -a means: by display name, or else by a part of their spec.
+
+    `kind` is "task" or "architecture".
+    With `closest`, specs that the text spells out in full come before those that it only fits.
+    """
+    if named := [p for p in pairs if kind == "architecture" and p.first.display_name == text]:
+        return named
+    fitting = [pair for pair in pairs if matches(text, getattr(pair, kind))]
+    exact = [pair for pair in fitting if matches(text, getattr(pair, kind), exactly=True)]
+    return exact if closest and exact else fitting
 
 
 def task_facts(pairs: list[Pair]) -> TaskFacts:

@@ -12,12 +12,10 @@ from runner.cli.output import say
 from runner.contracts.errors import InputError
 
 # Each is imported only when it is used, or when --help lists it.
-_COMMANDS = {
-    "run": "run",
-    "list": "listing",
-    **{name: name for name in ("show", "check", "export", "report", "study", "card")},
-    **{name: name for name in ("explain", "generate", "forecast")},
-}
+_COMMANDS = (
+    *("run", "list", "show", "check", "export", "report"),
+    *("study", "card", "explain", "generate", "forecast"),
+)
 
 
 def main() -> NoReturn:
@@ -55,7 +53,8 @@ def _app(wanted: str) -> App:
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    for place, (name, module) in enumerate(_COMMANDS.items()):
+    for place, name in enumerate(_COMMANDS):
+        module = "listing" if name == "list" else name
         path = f"runner.cli.{module}:{module}"
         if wanted in ("-h", "--help"):  # the list of commands needs their docstrings
             app.command(resolve_name(path), name=name, sort_key=place)

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from runner.cli import output
+
 
 def check(spec: str, /, *, task: Annotated[str, Parameter(alias="-t")] = "recall") -> int:
     """Test a plug-in against its contract, and say which engine will run it.
@@ -15,7 +17,6 @@ def check(spec: str, /, *, task: Annotated[str, Parameter(alias="-t")] = "recall
     task
         The task on which an architecture is tried.
     """
-    from runner.cli import output
     from runner.inspection import commands
 
     status = 0

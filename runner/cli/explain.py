@@ -1,12 +1,9 @@
 """`explain`: the diagnostics of a trained network."""
 
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from runner.cli import output
-from runner.cli.options import Formats, TrustCode
+from runner.cli.options import ArchitectureFlag, Formats, Switch, TaskFlag
 from runner.settings import DEFAULT_FOLDER
 
 
@@ -14,11 +11,11 @@ def explain(
     folder: Path = DEFAULT_FOLDER,
     /,
     *,
-    task: Annotated[str | None, Parameter(alias="-t")] = None,
-    architecture: Annotated[str | None, Parameter(alias="-a")] = None,
+    task: TaskFlag = None,
+    architecture: ArchitectureFlag = None,
     seed: int | None = None,
     charts: Formats = ("png",),
-    trust_code: TrustCode = False,
+    trust_code: Switch = False,
 ) -> None:
     """Look inside a trained network: its answers, states, gates and gradients.
 
@@ -34,6 +31,8 @@ def explain(
         Use this seed and not the best on validation.
     charts
         The type of the chart files; repeatable.
+    trust_code
+        Run the folder's own copy of a plug-in, although you have not trained with it.
     """
     from runner.prediction import explaining
     from runner.prediction.best import best_model

@@ -1,12 +1,10 @@
 """`export`: results as JSON, CSV, Markdown or LaTeX."""
 
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 from runner.cli import output
-from runner.cli.options import Outdated
+from runner.cli.options import Switch
 from runner.settings import DEFAULT_FOLDER
 
 
@@ -15,9 +13,9 @@ def export(
     /,
     *,
     format: Literal["json", "csv", "markdown", "latex"] = "json",
-    summary: Annotated[bool, Parameter(negative="")] = False,
-    curves: Annotated[bool, Parameter(negative="")] = False,
-    outdated: Outdated = False,
+    summary: Switch = False,
+    curves: Switch = False,
+    outdated: Switch = False,
 ) -> None:
     """Print a folder's results, one row per run.
 
@@ -31,6 +29,8 @@ def export(
         One row per pair of task and architecture instead.
     curves
         Add each run's series (JSON only).
+    outdated
+        Include the runs made with earlier versions of your files.
     """
     from runner.report.export import export
 

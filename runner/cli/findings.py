@@ -34,9 +34,7 @@ class Experiment:
         stored = replace(document, blocks=list(map(self._saved, document.blocks)))
         put_document(self.folder.path, name, stored.to_json(), self.runs)
         if report:
-            from runner.report.page import write_report  # matplotlib is slow to import
-
-            output.say(f"Report: {write_report(self.folder, self.formats)}")
+            output.say(f"Report: {output.write_report(self.folder.path, self.formats)}")
         return conclude(list(self.runs.values()))
 
     def _saved(self, block: Block) -> Block:

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from runner.cli import output
-from runner.cli.options import TrustCode
+from runner.cli.options import ArchitectureFlag, Switch, TaskFlag
 from runner.settings import DEFAULT_FOLDER
 
 
@@ -16,9 +16,9 @@ def forecast(
     /,
     *,
     rows: Annotated[int | None, Parameter(validator=Number(gte=1, lte=10_000))] = None,
-    task: Annotated[str | None, Parameter(alias="-t")] = None,
-    architecture: Annotated[str | None, Parameter(alias="-a")] = None,
-    trust_code: TrustCode = False,
+    task: TaskFlag = None,
+    architecture: ArchitectureFlag = None,
+    trust_code: Switch = False,
 ) -> None:
     """Print a series' next rows as CSV, from the run that did best on validation, and draw them.
 
@@ -32,6 +32,8 @@ def forecast(
         Which task, where the folder has several.
     architecture
         Use this architecture and not the best.
+    trust_code
+        Run the folder's own copy of a plug-in, although you have not trained with it.
     """
     from runner.prediction import forecasting
     from runner.prediction.best import best_model

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from runner.cli import output
-from runner.cli.options import TrustCode
+from runner.cli.options import ArchitectureFlag, Switch, TaskFlag
 from runner.settings import DEFAULT_FOLDER
 
 
@@ -19,9 +19,9 @@ def generate(
     length: Annotated[int | None, Parameter(validator=Number(gte=1, lte=100_000))] = None,
     temperature: Annotated[float | None, Parameter(validator=Number(gte=0, lte=100))] = None,
     seed: Annotated[int, Parameter(validator=Number(gte=0))] = 0,
-    task: Annotated[str | None, Parameter(alias="-t")] = None,
-    architecture: Annotated[str | None, Parameter(alias="-a")] = None,
-    trust_code: TrustCode = False,
+    task: TaskFlag = None,
+    architecture: ArchitectureFlag = None,
+    trust_code: Switch = False,
 ) -> None:
     """Continue a text, a story or a menu with the run that did best on validation.
 
@@ -41,6 +41,8 @@ def generate(
         Which task, where the folder has several.
     architecture
         Use this architecture and not the best.
+    trust_code
+        Run the folder's own copy of a plug-in, although you have not trained with it.
     """
     from runner.prediction import generation
     from runner.prediction.best import best_model

@@ -10,18 +10,11 @@ from cyclopts import Parameter
 from runner.report import Format
 from runner.settings import OPTIONS, Option
 
-Formats: TypeAlias = Annotated[tuple[Format, ...], Parameter(negative="")]
-Outdated: TypeAlias = Annotated[
-    bool,
-    Parameter(negative="", help="Include the runs made with earlier versions of your files."),
-]
-TrustCode: TypeAlias = Annotated[
-    bool,
-    Parameter(
-        negative="",
-        help="Run the folder's own copy of a plug-in, although you have not trained with it.",
-    ),
-]
+Formats: TypeAlias = tuple[Format, ...]
+Switch: TypeAlias = Annotated[bool, Parameter(negative="")]
+"""A flag that is off unless it is given, and so has no --no-NAME."""
+TaskFlag: TypeAlias = Annotated[str | None, Parameter(alias="-t")]
+ArchitectureFlag: TypeAlias = Annotated[str | None, Parameter(alias="-a")]
 
 
 def flags_for(names: Iterable[str]) -> Any:

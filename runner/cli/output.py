@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
@@ -42,6 +42,13 @@ def save_chart(folder: Path, chart: "Chart", stem: str, formats: Sequence["Forma
         say(f"No chart. {error}")
     else:
         say(f"Wrote {', '.join(map(str, paths))}")
+
+
+def write_report(folder: Path, formats: Sequence["Format"] = ("png",), **choices: Any) -> Path:
+    """Write a folder's charts and its page, whose path is returned."""
+    from runner.report import files, page  # matplotlib is slow to import
+
+    return page.write_report(files.OutputFolder(folder, say), formats, **choices)
 
 
 def say_left_out(folder: Path) -> None:

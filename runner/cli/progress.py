@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import count
 
 from rich import progress
 
@@ -30,23 +31,8 @@ class Terminal(Listener):
 
     @contextmanager
     def training(self, runs: Sequence[Run]) -> Iterator[Advance]:
-        shown = _Progress(runs)
-        shown.bar.start()
-        try:
-            yield shown.advance
-        finally:
-            if not shown.bar.disable:
-                shown.bar.stop()
-
-
-class _Progress:
-    """A bar weighted by each run's expected time, with each distinct message shown once."""
-
-    def __init__(self, runs: Sequence[Run]) -> None:
-        self._done, self._total = 0, len(runs)
-        self._said: set[tuple[str, str]] = set()
-        self._logged = time.monotonic()
-        self.bar = progress.Progress(
+        """A bar weighted by each run's expected time. Each distinct message is shown once."""
+        bar = progress.Progress(
             "{task.description}",
             progress.BarColumn(),
             progress.TimeElapsedColumn(),
@@ -58,25 +44,26 @@ class _Progress:
             speed_estimate_period=600,
             disable=not runs or not (stderr.is_terminal or stderr.is_jupyter),
         )
-        self._task = self.bar.add_task(self._count(), total=sum(run.group.cost for run in runs))
+        counts = (f"{done:,} of {len(runs):,} runs" for done in count())
+        task = bar.add_task(next(counts), total=sum(run.group.cost for run in runs))
+        logged, said = time.monotonic(), set[object]()
 
-    def advance(self, run: Run, outcome: Outcome) -> None:
-        self._done += 1
-        self.bar.update(self._task, advance=run.group.cost, description=self._count())
-        architecture = run.group.architecture
-        if outcome.status == "failed" and self._is_new(architecture, outcome.reason):
-            say(f"Failed: {run}\n{outcome.reason}")
-        if outcome.engine_reason and self._is_new("", outcome.engine_reason):
-            say(f"{architecture} runs on torch: {outcome.engine_reason}")
-        if self.bar.disable and time.monotonic() - self._logged > LOG_SECONDS:
-            self._logged = time.monotonic()
-            left = self.bar.tasks[0].time_remaining
-            say(self._count() + (f", about {left:.0f} s left" if left else ""))
+        def say_once(subject: object, message: str) -> None:
+            if subject not in said:
+                said.add(subject)
+                say(message)
 
-    def _count(self) -> str:
-        return f"{self._done:,} of {self._total:,} runs"
+        def advance(run: Run, outcome: Outcome) -> None:
+            nonlocal logged
+            architecture, done = run.group.architecture, next(counts)
+            bar.update(task, advance=run.group.cost, description=done)
+            if outcome.status == "failed":
+                say_once((architecture, outcome.reason), f"Failed: {run}\n{outcome.reason}")
+            if reason := outcome.engine_reason:
+                say_once(reason, f"{architecture} runs on torch: {reason}")
+            if bar.disable and time.monotonic() - logged > LOG_SECONDS:
+                logged, left = time.monotonic(), bar.tasks[0].time_remaining
+                say(f"{done}, about {left:.0f} s left" if left else done)
 
-    def _is_new(self, subject: str, message: str | None) -> bool:
-        before = len(self._said)
-        self._said.add((subject, message or ""))
-        return len(self._said) > before
+        with nullcontext() if bar.disable else bar:  # even a disabled bar prints a blank line
+            yield advance

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from runner.cli import output
-from runner.cli.options import Formats, Outdated
+from runner.cli.options import Formats, Switch
 from runner.settings import DEFAULT_FOLDER
 
 
@@ -15,11 +15,9 @@ def report(
     /,
     *,
     format: Formats = ("png",),
-    task: Annotated[tuple[str, ...], Parameter(alias="-t", negative="", show_default=False)] = (),
-    architecture: Annotated[
-        tuple[str, ...], Parameter(alias="-a", negative="", show_default=False)
-    ] = (),
-    outdated: Outdated = False,
+    task: Annotated[tuple[str, ...], Parameter(alias="-t", show_default=False)] = (),
+    architecture: Annotated[tuple[str, ...], Parameter(alias="-a", show_default=False)] = (),
+    outdated: Switch = False,
 ) -> None:
     """Redraw a folder's charts and report.html, training nothing.
 
@@ -33,12 +31,11 @@ def report(
         Also draw each single pair of this task: its seeds, gradients, states and gates.
     architecture
         Likewise for this architecture. With both, the pairs that match both.
+    outdated
+        Include the runs made with earlier versions of your files.
     """
-    from runner.report.files import OutputFolder
-    from runner.report.page import write_report
-
-    out = OutputFolder(folder, output.say)
-    page = write_report(out, format, tasks=task, architectures=architecture, outdated=outdated)
+    pairs = {"tasks": task, "architectures": architecture}
+    page = output.write_report(folder, format, outdated=outdated, **pairs)
     if not outdated:
         output.say_left_out(folder)
     output.say(f"Wrote {page}")

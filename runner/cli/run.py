@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from runner.cli.options import AllFlags, given
-from runner.cli.output import say, show, write
+from runner.cli.output import say, show, write, write_report
 
 
 def run(file: Path | None = None, /, *, flags: AllFlags | None = None) -> int:
@@ -38,8 +38,5 @@ def run(file: Path | None = None, /, *, flags: AllFlags | None = None) -> int:
     with Store.open(sweep.out) as store:
         show(summary_by_task(summarise(with_pooled(records, store.records()))))
     if sweep.report:
-        from runner.report.files import OutputFolder
-        from runner.report.page import write_report
-
-        say(f"Report: {write_report(OutputFolder(sweep.out, say))}")
+        say(f"Report: {write_report(sweep.out)}")
     return conclude(records)

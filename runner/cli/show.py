@@ -4,6 +4,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from runner.cli import output
+
 
 def show(spec: str, /, *, task: Annotated[str, Parameter(alias="-t")] = "recall") -> None:
     """Describe a task, with examples, or an architecture, with its layers.
@@ -15,7 +17,6 @@ def show(spec: str, /, *, task: Annotated[str, Parameter(alias="-t")] = "recall"
     task
         The task for which an architecture's shapes and parameters are counted.
     """
-    from runner.cli import output
     from runner.inspection import commands
 
     for document in commands.show(spec, task, output.stdout.width):

@@ -1,12 +1,9 @@
 """`study`: a ready experiment, or the user's own."""
 
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from runner.cli import output
-from runner.cli.options import Computing, Formats, given
+from runner.cli.options import Computing, Formats, Switch, given
 from runner.words import printable
 
 
@@ -15,12 +12,12 @@ def study(
     /,
     *,
     file: Path | None = None,
-    paper: Annotated[bool, Parameter(negative="")] = False,
+    paper: Switch = False,
     seeds: int | None = None,
     steps: int | None = None,
     computing: Computing | None = None,
     out: Path | None = None,
-    dry_run: Annotated[bool, Parameter(negative="")] = False,
+    dry_run: Switch = False,
     format: Formats = ("png",),
     report: bool = True,
 ) -> int:

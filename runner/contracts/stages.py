@@ -10,6 +10,9 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.utils import _pytree as pytree
+
+from runner.contracts.errors import InputError
 
 Tensors: TypeAlias = tuple[Tensor, ...]
 Step: TypeAlias = Callable[[Tensors, Any], tuple[Tensors, Any]]
@@ -38,6 +41,11 @@ class Stage:
     """Start at each example's last step. The final state of such a stage has no meaning."""
     scored_steps_only: bool = False
     """Leave out the steps before the first scored one. Only for the last, stateless stages."""
+
+
+def tensors_in(nest: Any) -> list[Tensor]:
+    """The tensors in a state, or in any other nest of tuples, lists and dictionaries."""
+    return [leaf for leaf in pytree.tree_leaves(nest) if isinstance(leaf, Tensor)]
 
 
 def pointwise(
@@ -98,6 +106,14 @@ def _run_over_time(stage: Stage, xs: Tensors, state: Any, fuse: bool) -> tuple[T
         ys, state = stage.step(at_step, state)
         outputs.append(ys)
     return tuple(map(torch.stack, zip(*outputs, strict=True))), state
+
+
+def within_lengths(xs: Tensor, lengths: Tensor | Sequence[int]) -> Tensor:
+    """(time, batch) booleans for a user's sequences: true within each, and false in its padding."""
+    ends = torch.as_tensor(lengths, device=xs.device)
+    if ends.shape != xs.shape[1:2] or ends.min() < 1 or ends.max() > len(xs):
+        raise InputError(f"lengths must be {xs.shape[1]} numbers from 1 to {len(xs)}.")
+    return torch.arange(len(xs), device=xs.device)[:, None] < ends
 
 
 def flip(xs: Tensors, within: Tensor) -> Tensors:

@@ -31,9 +31,8 @@ def none_fits(
     faults = {name: _furthest_in_words(raised) for name, raised in errors.items()}
     for convention, behaviour in running.items():
         fault = "it reads later inputs" if behaviour.uses_history else "it uses no history"
-        faults[convention.name] = (
-            fault if behaviour.keeps_examples_apart else "it mixes the examples"
-        )
+        apart = behaviour.keeps_examples_apart
+        faults[convention.name] = fault if apart else "it mixes the examples"
     names_by_fault: dict[str, list[str]] = {}
     for name, fault in faults.items():
         names_by_fault.setdefault(fault, []).append(name)

@@ -15,10 +15,10 @@ from typing import Any, get_args
 
 import torch
 from torch import Tensor, nn
-from torch.utils import _pytree as pytree
 
 from runner.architecture import LayerKind
 from runner.contracts.cell import Cell, Layer
+from runner.contracts.stages import tensors_in
 from runner.conventions.adapters import (
     AXES,
     PARAMETER,
@@ -234,10 +234,8 @@ def _run(adapter: Adapter, xs: Tensor) -> Tensor:
 
 def _require_plausible_state(adapter: CellAdapter, x: Tensor, returned: Any) -> None:
     """Broadcasting lets many a wrong state through, so its shapes are checked too."""
-    first, state = adapter.first_state(x), adapter.carried(returned)
-    parts = [part for part in pytree.tree_leaves(state) if isinstance(part, Tensor)]
-    shapes = [part.shape for part in parts]
-    given = [part.shape for part in pytree.tree_leaves(first) if isinstance(part, Tensor)]
+    given = [part.shape for part in tensors_in(adapter.first_state(x))]
+    shapes = [part.shape for part in tensors_in(adapter.carried(returned))]
     if isinstance(adapter.convention.first_state, tuple) and given != shapes:
         raise ValueError("the state that it returns has other shapes than the one it was given")
     if not any(len(x) in shape for shape in shapes):

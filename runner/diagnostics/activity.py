@@ -9,12 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
-from runner.contracts.stages import run_stages
 from runner.contracts.task import Array, Batch
 from runner.diagnostics import Diagnostic
 from runner.diagnostics.answers import answered, draw_example
-from runner.diagnostics.gradients import first_direction, is_real, spare_copy
-from runner.network import Network, sequences
+from runner.diagnostics.gradients import first_direction, is_real, real_parts, spare_copy
+from runner.network import Network
 from runner.network.recurrence import Recurrence
 from runner.records import Curves, Example, TaskFacts
 from runner.words import listed, printable
@@ -57,7 +56,7 @@ def states_and_gates(network: Network, batch: Batch) -> dict[str, Array]:
     for recurrence in layers:
         recurrence.register_forward_pre_hook(_detach_arguments)
     with network.record_states(record), torch.enable_grad():
-        values, _ = run_stages(network.stages(), network.tensors(sequences(batch)), fuse=False)
+        values = network.run(batch, fuse=False)
     maps = {} if layers else {"last layer": values["top"].detach()[:, 0].numpy()}
     for depth, steps in enumerate(layers.values(), 1):
         prefix = f"layer {depth} " if len(layers) > 1 else ""
@@ -75,7 +74,7 @@ def _detach_arguments(_: nn.Module, arguments: Any) -> Any:
 
 
 def _parts_and_gates(cell: nn.Module, state: Any) -> dict[str, Array]:
-    parts = list(filter(is_real, pytree.tree_leaves(state)))
+    parts = real_parts(state)
     width, gates = parts[0].shape[-1], list[Tensor]()
     for result in _sigmoids(parts):
         # Several gates are often computed side by side.

@@ -94,7 +94,7 @@ def _probe(network: Network, batch: Batch, last: int, updates: int) -> Probe:
         state = pytree.tree_map_only(is_real, lambda part: part.clone().requires_grad_(), state)
         if time_step == 0 and cell in cells:
             rng = np.random.default_rng(0)
-            for part in _batched(_parts(state), size):
+            for part in _batched(real_parts(state), size):
                 part.data[size:] += NUDGE * torch.from_numpy(rng.normal(size=part[size:].shape))
         return state
 
@@ -105,7 +105,7 @@ def _probe(network: Network, batch: Batch, last: int, updates: int) -> Probe:
         values, _ = run_stages(stages, values, None, last, fuse=False)
     loss = values["loss"][0, :size].mean()
 
-    states = [_parts(at_step) for at_step in zip(*(recorded[cell] for cell in cells), strict=True)]
+    states = list(map(real_parts, zip(*(recorded[cell] for cell in cells), strict=True)))
     weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     wanted = [*weights.values(), encoded, *(part for state in states for part in state)]
     found = (each.numpy() for each in torch.autograd.grad(loss, wanted, materialize_grads=True))
@@ -119,7 +119,8 @@ def _probe(network: Network, batch: Batch, last: int, updates: int) -> Probe:
     return Probe(updates, np.array(by_lag), norms, _growth(states, size) if exact else None)
 
 
-def _parts(state: Any) -> list[Tensor]:
+def real_parts(state: Any) -> list[Tensor]:
+    """The floating-point tensors of a state."""
     return list(filter(is_real, pytree.tree_leaves(state)))
 
 

@@ -12,12 +12,12 @@ from torch.utils import _pytree as pytree
 
 from runner.architecture import Architecture
 from runner.contracts.cell import Layer
-from runner.contracts.stages import run_stages
 from runner.contracts.task import Batch, Task
 from runner.conventions.behaviour import same
 from runner.inspection.checking import CheckResult, require, run_checks
-from runner.network import Network, build, examine, not_applicable, sequences
-from runner.network.checks import EXAMPLES, MIXES_EXAMPLES, STEPS, Examination, noise
+from runner.network import Network, build, examine, not_applicable
+from runner.network.batches import noise
+from runner.network.checks import EXAMPLES, MIXES_EXAMPLES, STEPS, Examination
 from runner.rng import seeded
 from runner.settings import Settings
 from runner.training.engines import choose
@@ -60,8 +60,7 @@ def check_architecture(architecture: Architecture, task: Task) -> Iterator[Check
 def _run(network: Network, batch: Batch, name: str = "outputs", *, fuse: bool = False) -> Tensor:
     """The network's sequence of this name, with the same random masks at every call."""
     with seeded(0):
-        values, _ = run_stages(network.stages(), network.tensors(sequences(batch)), fuse=fuse)
-    return values[name]
+        return network.run(batch, fuse=fuse)[name]
 
 
 def state_shapes(network: Network, batch: Batch) -> dict[nn.Module, list[list[tuple[int, ...]]]]:
@@ -75,7 +74,10 @@ def state_shapes(network: Network, batch: Batch) -> dict[nn.Module, list[list[tu
 
 
 def shapes(subject: Subject) -> str:
-    network, batch = subject.new_network(), noise(subject.task)
+    network, batch = (
+        subject.new_network(),
+        noise(subject.task, STEPS, EXAMPLES),
+    )
     for steps in state_shapes(network, batch).values():
         for shape in steps[0]:
             require(
@@ -104,10 +106,9 @@ def convention(subject: Subject) -> str:
 
 
 def repeatability(subject: Subject) -> str:
+    one, other = subject.new_network(), subject.new_network()
     require(
-        all(
-            map(torch.equal, subject.new_network().parameters(), subject.new_network().parameters())
-        ),
+        all(map(torch.equal, one.parameters(), other.parameters())),
         "one seed gave different weights: draw them with torch, not from a generator of your own",
     )
     require(not subject.in_tests.cautions, "\n".join(subject.in_tests.cautions))
@@ -190,7 +191,10 @@ def _is_unregistered(attribute: object, module: nn.Module) -> bool:
 
 
 def fused_layer(subject: Subject) -> str:
-    network, batch = subject.new_network().eval(), noise(subject.task)
+    network, batch = (
+        subject.new_network().eval(),
+        noise(subject.task, STEPS, EXAMPLES),
+    )
     require(
         same(_run(network, batch), _run(network, batch, fuse=True)),
         "`fused` gives other outputs than `forward` does step by step: mend it, or remove it",

@@ -1,8 +1,9 @@
-"""docs/catalogue.md, from the plug-ins: `python -m runner.inspection.catalogue` prints it."""
+"""docs/catalogue.md, from the plug-ins: `python -m runner.inspection.catalogue` writes it."""
 
 import inspect
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from runner import plugins, specs
 from runner.architecture import Options
@@ -17,7 +18,7 @@ _OPENING = """# Catalogue
 The built-in [tasks](#tasks) and [architectures](#architectures), as their own files describe them.
 `recurbench show NAME` adds a task's baseline and examples, or an architecture's layers.
 
-This page is made by `python -m runner.inspection.catalogue > docs/catalogue.md`."""
+This page is made by `python -m runner.inspection.catalogue`."""
 
 
 def catalogue() -> str:
@@ -65,4 +66,4 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 if __name__ == "__main__":
-    print(catalogue())
+    Path("docs/catalogue.md").write_text(f"{catalogue()}\n", "utf-8")

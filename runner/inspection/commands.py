@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -13,8 +12,8 @@ from runner.contracts.task import Batch, Task
 from runner.inspection import describing
 from runner.inspection.checking import CheckResult
 from runner.plugins import Plugin, PluginKind
-from runner.plugins.discovery import find
-from runner.plugins.faults import as_input_error, unknown
+from runner.plugins.discovery import find, known_builtin
+from runner.plugins.faults import as_input_error
 from runner.report.document import Block, Document, Heading, Note, Table, TableCell
 from runner.sources import Files
 
@@ -97,10 +96,7 @@ def _kinds(name: str) -> list[PluginKind]:
     every: tuple[PluginKind, ...] = get_args(PluginKind)
     if not name.endswith(".py") and ":" not in name:
         known = {builtin: kind for kind in every for builtin in plugins.builtin(kind)}
-        if kind := known.get(name.lower().replace("_", "-")):
-            return [kind]
-        nearby = [f"{name}.py"] if Path(f"{name}.py").is_file() else known
-        raise unknown("There is no built-in task or architecture", name, nearby)
+        return [known[known_builtin(name, "task or architecture", known)]]
     faults = {}
     for kind in every:
         try:

@@ -3,18 +3,16 @@
 import numpy as np
 
 from runner.contracts.errors import InputError
+from runner.contracts.sequences import positions
 from runner.contracts.stages import LENGTHS
 from runner.contracts.task import Array, Batch, Reals, Space, Symbols, Task
 
 
 def sequences(batch: Batch) -> dict[str, Array]:
     """The batch's arrays by name, with a mask that is 1 within each example and 0 in padding."""
-    steps = len(batch.scored)
-    within: Array
-    if batch.lengths is None:
-        within = np.broadcast_to(np.float32(1), batch.scored.shape)
-    else:
-        within = np.arange(steps)[:, None] < batch.lengths
+    within: Array = np.broadcast_to(np.float32(1), batch.scored.shape)
+    if batch.lengths is not None:
+        within = positions(len(within)) < batch.lengths
     return {
         "inputs": batch.inputs,
         "targets": batch.targets,
@@ -32,6 +30,13 @@ def draw(task: Task, rng: np.random.Generator, size: int) -> Batch:
             " time first and the batch second"
         )
     return batch
+
+
+def noise(task: Task, steps: int, size: int, rng: np.random.Generator | int = 0) -> Batch:
+    """Random values from the task's spaces, so that every time step differs and is scored."""
+    rng = np.random.default_rng(rng)
+    inputs, targets = (space.noise(rng, (steps, size)) for space in (task.inputs, task.outputs))
+    return Batch(inputs, targets, np.ones((steps, size), bool))
 
 
 def check_batch(task: Task, batch: Batch) -> Batch:
@@ -57,7 +62,7 @@ def _fault(task: Task, batch: object) -> str | None:
     if (lengths := batch.lengths) is not None:
         if lengths.shape != shape[1:] or lengths.min() < 1 or lengths.max() > shape[0]:
             return f"lengths must be {shape[1]} numbers from 1 to {shape[0]}"
-        if (batch.scored & (np.arange(shape[0])[:, None] >= lengths)).any():
+        if (batch.scored & (positions(shape[0]) >= lengths)).any():
             return "a step in the padding is scored"
     of_inputs = _fault_of_values("inputs", batch.inputs, task.inputs, shape)
     return of_inputs or _fault_of_values("targets", batch.targets, task.outputs, shape)

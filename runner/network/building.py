@@ -12,6 +12,8 @@ from torch.utils import _pytree as pytree
 from runner.architecture import Architecture, LayerKind, Options
 from runner.contracts.cell import Cell
 from runner.contracts.errors import InputError
+from runner.contracts.parts import glorot
+from runner.contracts.stages import tensors_in
 from runner.contracts.task import Symbols, Task
 from runner.conventions.settling import make_module
 from runner.network.batches import check_batch
@@ -86,9 +88,7 @@ class _Builder:
             else:
                 layers.append(mixer)
                 size = mixer.output_size
-        readout = nn.Linear(size, task.outputs.size)
-        nn.init.xavier_uniform_(readout.weight)
-        nn.init.zeros_(readout.bias)
+        readout = glorot(size, task.outputs.size)
         network = Network(encoder, layers, dropouts, readout, options, (task.inputs, task.outputs))
         if options.learn_state and not network.recurrences:
             name = self.kinds[0].name
@@ -99,11 +99,7 @@ class _Builder:
                 " cannot be in a hybrid with a whole-sequence layer"
             )
         initialise(network, self.recurrent_blocks)
-        if len(self.kinds) > 1:
-            described = [f"{name} as {words}" for name, words in self.conventions.items()]
-        else:
-            described = list(self.conventions.values())
-        network.convention = "; ".join(described) or None
+        network.convention = "; ".join(self.conventions.values()) or None
         return network.train()
 
     def _mixer(self, kind: LayerKind, input_size: int, width: int, *, is_last: bool) -> Mixer:
@@ -114,7 +110,8 @@ class _Builder:
         for _ in self.backwards:
             made = make_module(kind, input_size, width, from_task)
             if made.description:
-                self.conventions.setdefault(kind.name, made.description)
+                member = f"{kind.name} as " if len(self.kinds) > 1 else ""
+                self.conventions.setdefault(kind.name, member + made.description)
             x = torch.randn(TRIAL_EXAMPLES, input_size)
             if made.is_cell:
                 cores.append(recurrence := Recurrence(made.module).eval())
@@ -175,9 +172,7 @@ def _try_second_step(
                 " state alone, not (output, state), and define `initial_state` if it has more parts"
             )
     # States are kept for every step, so one that is changed later would be a wrong result.
-    tensors = [
-        leaf for leaf in pytree.tree_leaves((x, state, feedback)) if isinstance(leaf, Tensor)
-    ]
+    tensors = tensors_in((x, state, feedback))
     versions = [tensor._version for tensor in tensors]
     with torch.no_grad():
         recurrence(x, state, *feedback)

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from runner.architecture import Architecture
 from runner.contracts.stages import run_stages
-from runner.contracts.task import Batch, Task
+from runner.contracts.task import Task
 from runner.conventions.behaviour import Behaviour, Model, observe, open_all_paths
-from runner.network.batches import sequences
+from runner.network.batches import noise, sequences
 from runner.network.building import build
 from runner.network.network import Network
 from runner.rng import SPARE_SEED
@@ -91,7 +91,8 @@ def examine(architecture: Architecture, task: Task, *, training: bool = False) -
     if network.stateless:
         length = len(task.sample(np.random.default_rng(0), 1).scored)
         steps = int(np.clip(length, STEPS, MOST_STEPS))
-    tensors, others = (network.tensors(sequences(noise(task, steps, seed))) for seed in (0, 1))
+    batches = (noise(task, steps, EXAMPLES, seed) for seed in (0, 1))
+    tensors, others = (network.tensors(sequences(batch)) for batch in batches)
     unused = [network]
 
     def outputs(network: Network, inputs: Tensor) -> Tensor:
@@ -103,14 +104,6 @@ def examine(architecture: Architecture, task: Task, *, training: bool = False) -
         return partial(outputs, fresh.train(training))
 
     return Examination(observe(new_model, tensors["inputs"], others["inputs"]), ignores_seed)
-
-
-def noise(task: Task, steps: int = STEPS, seed: int = 0) -> Batch:
-    """Random values from the task's spaces, so that every time step differs and is scored."""
-    rng, shape = np.random.default_rng(seed), (steps, EXAMPLES)
-    return Batch(
-        task.inputs.noise(rng, shape), task.outputs.noise(rng, shape), np.ones(shape, bool)
-    )
 
 
 def _share_random_weights(one: Network, other: Network) -> bool:

@@ -11,7 +11,7 @@ from torch.utils import _pytree as pytree
 
 from runner.contracts.cell import Core
 from runner.contracts.errors import InputError
-from runner.contracts.stages import Tensors
+from runner.contracts.stages import Tensors, tensors_in
 from runner.contracts.task import Array
 from runner.network.network import Network
 from runner.network.recurrence import Recurrence, output_of
@@ -76,7 +76,7 @@ def _gradients(
     """The gradients of a random sum over one step, taken from a random state shaped as `like`."""
     state = pytree.tree_map_only(Tensor, _random_like, like)
     new = recurrence(x, state, *map(_random_like, feedback))
-    parts = [leaf for leaf in pytree.tree_leaves(new) if getattr(leaf, "requires_grad", False)]
+    parts = [part for part in tensors_in(new) if part.requires_grad]
     if not matrices or not parts:
         return ()
     total = torch.stack([(part * _random_like(part)).sum() for part in parts]).sum()

@@ -6,12 +6,10 @@ import numpy as np
 import torch
 from numpy.polynomial import polynomial
 from torch import Tensor
-from torch.utils import _pytree as pytree
 
-from runner.contracts.stages import run_stages
+from runner.contracts.stages import tensors_in
 from runner.contracts.task import Array, Task
-from runner.network.batches import sequences
-from runner.network.checks import noise
+from runner.network.batches import noise
 from runner.network.network import Network
 from runner.rng import seeded
 
@@ -64,16 +62,14 @@ class MemoryProfile:
 def _bytes(network: Network, task: Task, steps: int, examples: int) -> Array:
     """The bytes of the saved tensors, the stages' outputs and the states, for one batch."""
     saved: list[Tensor] = []
-    inputs = network.tensors(sequences(noise(task, steps).take(slice(examples))))
     # Nothing goes backward here, so the hook need not hand the tensors on to autograd.
     keep_saved = torch.autograd.graph.saved_tensors_hooks(saved.append, lambda nothing: nothing)
     with seeded(0), torch.enable_grad(), keep_saved, network.record_states() as states:
-        values, _ = run_stages(network.stages(), inputs, fuse=False)
+        values = network.run(noise(task, steps, examples), fuse=False)
     return np.array([_storage_bytes(each) for each in (saved, values, list(states.values()))])
 
 
 def _storage_bytes(tensors: object) -> int:
     """Views of one storage count once."""
-    leaves = [leaf for leaf in pytree.tree_leaves(tensors) if isinstance(leaf, Tensor)]
-    storages = [leaf.untyped_storage() for leaf in leaves if leaf.layout == torch.strided]
+    storages = [x.untyped_storage() for x in tensors_in(tensors) if x.layout == torch.strided]
     return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())

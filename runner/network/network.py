@@ -101,8 +101,7 @@ class Network(nn.Module):
     @property
     def stateless(self) -> bool:
         """Whether it has a whole-sequence layer, so that no state sums up the inputs so far."""
-        cores = [core for mixer in self.mixers for core in mixer.cores]
-        return not all(isinstance(core, Recurrence) for core in cores)
+        return not all(isinstance(core, Recurrence) for m in self.mixers for core in m.cores)
 
     @contextmanager
     def record_states(
@@ -129,7 +128,11 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits or reals, (time, batch, outputs)."""
-        return run_stages(self.stages(), self.tensors(sequences(batch)))[0]["outputs"]
+        return self.run(batch)["outputs"]
+
+    def run(self, batch: Batch, *, fuse: bool = True) -> dict[str, Tensor]:
+        """All sequences that the stages write, by name. Without `fuse`, cells go step by step."""
+        return run_stages(self.stages(), self.tensors(sequences(batch)), fuse=fuse)[0]
 
     def tensors(self, arrays: Mapping[str, Array]) -> dict[str, Tensor]:
         """Copies of the arrays, of the weights' type and on their device."""

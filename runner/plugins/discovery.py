@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -39,14 +40,19 @@ def find(kind: PluginKind, name: str, files: Files) -> Found:
         return _in_file(kind, match[1], match[2], files)
     if match := _IMPORT.fullmatch(name):
         return _in_module(kind, match[1], match[2], files)
-    paths, builtin_name = builtin(kind), name.lower().replace("_", "-")
-    if builtin_name not in paths:
-        nearby = [f"{name}.py"] if Path(f"{name}.py").is_file() else paths
-        raise unknown(f"There is no built-in {kind[:-1]}", name, nearby)
-    path = paths[builtin_name]
+    builtin_name = known_builtin(name, kind[:-1], builtin(kind))
+    path = builtin(kind)[builtin_name]
     with as_input_error(builtin_name):
         module, source = load_builtin(path, f"<{kind}/{builtin_name}>", files)
     return Found(builtin_name, _choose(kind, module, path.name, None), (source,))
+
+
+def known_builtin(name: str, what: str, names: Collection[str]) -> str:
+    """A built-in's name as it is spelled among `names`. Case and underscores do not matter."""
+    if (spelled := name.lower().replace("_", "-")) in names:
+        return spelled
+    nearby = [f"{name}.py"] if Path(f"{name}.py").is_file() else names
+    raise unknown(f"There is no built-in {what}", name, nearby)
 
 
 def _in_file(kind: PluginKind, file: str, name: str | None, files: Files) -> Found:

@@ -46,10 +46,7 @@ def with_options_on_last(members: list[Member], hybrid: Spec) -> list[Member]:
                 f"{hybrid}: {spec.name} has a parameter {name} of its own, which hides that option "
                 "of the network. Wrap it in a function whose parameter has another name."
             )
-    return [
-        *result[:-1],
-        Member(found, Spec(spec.name, {**spec.parameters, **shared}), parameters),
-    ]
+    return [*result[:-1], Member(found, spec.with_parameters(**shared), parameters)]
 
 
 def _stated_options(

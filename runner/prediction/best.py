@@ -24,7 +24,7 @@ Command: TypeAlias = Literal["generate", "forecast"]
 
 
 @dataclass(frozen=True)
-class Model:
+class ChosenRun:
     predictor: Predictor
     run: Record
     label: str
@@ -43,7 +43,7 @@ def best_model(
     *,
     trust_code: bool = False,
     needs_task: bool = True,
-) -> Model:
+) -> ChosenRun:
     """The best of the wanted runs, on a task that suits `command`; with None, on any task."""
     if command and folder.is_file():
         raise InputError(
@@ -79,7 +79,7 @@ def best_model(
                 probes = store.curves(run.key).probes  # the last is of the weights that were kept
                 predictor.updates = probes[-1].step if probes else run.outcome.steps
                 notes = _notes(pair, run, predictor.task, wanted)
-                return Model(predictor, run, pair.label, [*skipped, *notes])
+                return ChosenRun(predictor, run, pair.label, [*skipped, *notes])
     raise AssertionError("the run that is not outdated is never skipped")
 
 

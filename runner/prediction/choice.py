@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.analysis.comparison import rank_by_validation
-from runner.analysis.labels import matches
-from runner.analysis.pairs import Pair, grouped, summarise
+from runner.analysis.pairs import Pair, grouped, matching, summarise
 from runner.analysis.scores import validation_merit
 from runner.contracts.errors import InputError
 from runner.plugins.faults import unknown
@@ -40,11 +39,7 @@ def candidates(runs: Sequence[Record], wanted: Wanted, folder: Path) -> list[tup
     if not pairs:
         raise InputError(f"{folder} has no trained run that fits.")
     rivals = _of_one_task(pairs, wanted.task, folder)
-    named = [pair for pair in rivals if pair.first.display_name == (wanted.architecture or "")]
-    names = [pair.architecture for pair in named] or _meant(
-        wanted.architecture, [pair.architecture for pair in rivals]
-    )
-    allowed = [pair for pair in rivals if pair.architecture in names]
+    allowed = _meant(rivals, "architecture", wanted.architecture)
     if not allowed:
         trained = ", ".join(dict.fromkeys(pair.architecture for pair in rivals))
         raise InputError(f"{folder} has no trained {wanted.architecture}, only {trained}.")
@@ -83,17 +78,13 @@ def _latest(runs: Sequence[Record]) -> list[Record]:
 
 def _of_one_task(pairs: list[Pair], wanted: str | None, folder: Path) -> list[Pair]:
     tasks = grouped(pairs, lambda pair: pair.task)
-    found = _meant(wanted, list(tasks))
+    found = {pair.task for pair in _meant(pairs, "task", wanted)}
     if len(found) == 1:
-        return tasks[found[0]]
+        return tasks[found.pop()]
     cause = "several tasks that fit" if found else f"no {wanted} that fits"
     choices = " or ".join(f'-t "{printable(task)}"' for task in tasks)
     raise InputError(f"{folder} has {cause}. Choose with {choices}.")
 
 
-def _meant(pattern: str | None, stored: list[str]) -> list[str]:
-    """The stored specs that a pattern spells out or, if there are none, those that it fits."""
-    if not pattern:
-        return stored
-    fitting = [spec for spec in stored if matches(pattern, spec)]
-    return [spec for spec in fitting if matches(pattern, spec, exactly=True)] or fitting
+def _meant(pairs: list[Pair], kind: str, text: str | None) -> list[Pair]:
+    return matching(pairs, kind, text, closest=True) if text else pairs

@@ -1,7 +1,5 @@
 """A series' next rows, as CSV and as a chart."""
 
-import csv
-import io
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,7 @@ from matplotlib.dates import ConciseDateFormatter
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.prediction.protocols import Forecaster, Outlook
-from runner.report.export import inert
+from runner.report.export import csv_text
 from runner.report.style import COLOURS, MUTED, WIDTH, Chart, panels, styled
 from runner.training.evaluation import Predictor
 from runner.words import printable
@@ -30,16 +28,12 @@ def forecast(task: Task, predictor: Predictor, rows: int | None = None) -> Outlo
 
 
 def as_csv(outlook: Outlook) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([inert(outlook.time_name), inert(outlook.name)])
     # Four digits of a usual step, however large the level that the steps ride on.
     known = outlook.history.values[~np.isnan(outlook.history.values)]
     step = np.abs(np.diff(known)).sum() / len(known)
     decimals = max(0, 3 - int(np.floor(np.log10(step or 1e-3))))
-    for label, value in zip(outlook.labels, outlook.future.values, strict=True):
-        writer.writerow([inert(label), f"{value:z.{decimals}f}"])
-    return text.getvalue()
+    values = [f"{value:z.{decimals}f}" for value in outlook.future.values]
+    return csv_text([(outlook.time_name, outlook.name), *zip(outlook.labels, values, strict=True)])
 
 
 @styled

@@ -28,12 +28,12 @@ class RunFiles(Files):
         """The paths of those in use that are not the version that the run had."""
 
     def has_stored_code(self) -> bool:
-        """Whether the store has a copy of all of the run's code, and it may be run."""
-        return bool(self._code) and all(
-            self._store.file(source.digest)[1] is not None
-            and (self._trust_code or trust.is_trusted(source.digest))
-            for source in self._code
-        )
+        """Whether the store has a copy of all of the run's code."""
+        copies = [self._store.file(source.digest)[1] for source in self._code]
+        return bool(copies) and None not in copies
+
+    def trusts_stored_code(self) -> bool:
+        return self._trust_code or all(trust.is_trusted(source.digest) for source in self._code)
 
     def use_stored_code(self) -> None:
         """Take all code from its copies in the store, and only data from the disk."""

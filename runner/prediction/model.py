@@ -4,10 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils import _pytree as pytree
 
 from runner.contracts.errors import InputError
-from runner.contracts.stages import LENGTHS, flip, run_stages
+from runner.contracts.stages import LENGTHS, flip, run_stages, tensors_in, within_lengths
 from runner.contracts.task import Symbols
 from runner.network import Network
 
@@ -49,11 +48,9 @@ class TrainedModel(nn.Module):
 
     def _run(self, inputs: Any, lengths: Any, *, fuse: bool) -> dict[str, Tensor]:
         inputs = self._checked(torch.as_tensor(inputs)).to(self.network.readout.weight)
-        steps, size = inputs.shape[:2]
-        lengths = torch.as_tensor([steps] * size if lengths is None else lengths).cpu()
-        if lengths.shape != (size,) or lengths.min() < 1 or lengths.max() > steps:
-            raise InputError(f"lengths must be {size} numbers from 1 to {steps}.")
-        within = (torch.arange(steps)[:, None] < lengths).to(inputs)
+        if lengths is None:
+            lengths = [len(inputs)] * inputs.shape[1]
+        within = within_lengths(inputs, lengths).to(inputs)
         stages = [stage for stage in self.network.stages() if "loss" not in stage.writes]
         return run_stages(stages, {"inputs": inputs, LENGTHS: within}, fuse=fuse)[0]
 
@@ -70,6 +67,6 @@ class TrainedModel(nn.Module):
 
 
 def _flat(state: Any) -> Tensor:
-    parts = [leaf for leaf in pytree.tree_leaves(state) if isinstance(leaf, Tensor) and leaf.ndim]
+    parts = [part for part in tensors_in(state) if part.ndim]
     rows = [part.reshape(len(part), -1) for part in parts if len(part) == len(parts[0])]
     return torch.cat(rows, -1)

@@ -1,7 +1,7 @@
 """From a stored run to its trained network, which must still give the loss that it gave then."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from runner import plugins, specs
@@ -38,8 +38,14 @@ def restore(
     weights = store.weights(run.key)
     if not weights:
         raise InputError(f"{run.task} × {run.architecture} has no stored weights: {_why_not(run)}.")
+    digests = {**run.sources, **(sources or {})}
+    versions = [RunFiles(store, digests, trust_code=trust_code)]
+    stored = RunFiles(store, digests, trust_code=trust_code)
+    if stored.has_stored_code() and stored.trusts_stored_code():
+        stored.use_stored_code()
+        versions.insert(0, stored)
     faults = []
-    for files in _versions(store, {**run.sources, **(sources or {})}, trust_code):
+    for files in versions:
         files.definitions = definitions or {}
         for on_noise in (False, True) if STAND_IN in weights and not needs_task else (False,):
             try:
@@ -48,24 +54,12 @@ def restore(
                 edited = f"{listed(files.edited)} changed since training. " if files.edited else ""
                 faults.append(f"{edited}{fault}")
     advice = "Undo the change, or repeat the run command to train again."
-    runnable, stored = (
-        RunFiles(store, run.sources, trust_code=trusted).has_stored_code()
-        for trusted in (trust_code, True)
-    )
-    if stored and not runnable:
+    if stored.has_stored_code() and not stored.trusts_stored_code():
         advice = (
             "The folder has a copy of the code, which you have not trained with. If you trust it, "
             "add --trust-code, or trust_code=True in Python."
         )
     raise InputError(f"Cannot restore {run.architecture} on {run.task}. {faults[0]} {advice}")
-
-
-def _versions(store: Store, digests: Mapping[str, str], trust_code: bool) -> Iterator[RunFiles]:
-    stored = RunFiles(store, digests, trust_code=trust_code)
-    if stored.has_stored_code():
-        stored.use_stored_code()
-        yield stored
-    yield RunFiles(store, digests, trust_code=trust_code)
 
 
 def _checked(

@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from io import StringIO
 from pathlib import Path
 from typing import Any, Literal
@@ -41,7 +41,7 @@ def export(
     if format == "json":
         yield from _as_json(rows)
     elif format == "csv":
-        yield _as_csv(rows)
+        yield csv_text([*rows[:1], *(row.values() for row in rows)])  # first the fields' names
     elif rows:
         cells = [list(map(_table_cell, row.values())) for row in rows]
         document = summary_for_paper(pairs) if summary else Document("", [Table([*rows[0]], cells)])
@@ -66,12 +66,11 @@ def _as_json(rows: Iterable[Row]) -> Iterator[str]:
     yield "\n]\n"
 
 
-def _as_csv(rows: Sequence[Row]) -> str:
+def csv_text(lines: Iterable[Iterable[Any]]) -> str:
+    """CSV text in which no cell runs as a formula."""
     file = StringIO()
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerows(rows[:1])
-    for row in rows:
-        writer.writerow(inert(x) if isinstance(x, str) else _as_text(x) for x in row.values())
+    cells = ([inert(x) if isinstance(x, str) else _as_text(x) for x in line] for line in lines)
+    csv.writer(file, lineterminator="\n").writerows(cells)
     return file.getvalue()
 
 

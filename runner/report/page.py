@@ -14,8 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import ValidationError
 
 from runner.analysis import comparison
-from runner.analysis.labels import matches
-from runner.analysis.pairs import Pair, by_task, grouped, summarise, task_facts
+from runner.analysis.pairs import Pair, by_task, matching, summarise, task_facts
 from runner.contracts.errors import InputError
 from runner.method import METHOD
 from runner.records import StoredDocument
@@ -24,7 +23,7 @@ from runner.report.charts import grid
 from runner.report.charts.chart_set import ChartSet, file_stem
 from runner.report.document import Document, Figure, Note
 from runner.report.files import OutputFolder
-from runner.report.pictures import Picture, addresses, read_picture
+from runner.report.pictures import addresses, read_picture, size
 from runner.store import Store
 from runner.words import plural, printable
 
@@ -55,21 +54,17 @@ def _asked_for(
     pairs: Sequence[Pair], tasks: Sequence[str], architectures: Sequence[str]
 ) -> Sequence[Pair]:
     found = pairs if tasks or architectures else []
-    named = grouped(pairs, lambda pair: pair.first.display_name)
-    architectures = [
-        *(each for each in architectures if each not in named),
-        *(pair.architecture for each in architectures for pair in named.get(each, [])),
-    ]
     for kind, patterns in (("task", tasks), ("architecture", architectures)):
-        stored = list(dict.fromkeys(getattr(pair, kind) for pair in pairs))
+        matched = {pattern: matching(pairs, kind, pattern) for pattern in patterns}
         for pattern in patterns:
-            if not any(matches(pattern, spec) for spec in stored):
+            if not matched[pattern]:
+                stored = list(dict.fromkeys(getattr(pair, kind) for pair in pairs))
                 near = get_close_matches(pattern, stored, 1, cutoff=0.4) or stored
                 choices = ", ".join(map(printable, [*near[:10], "…"] if near[10:] else near))
                 advice = f"Try {choices}." if near else "No run has finished."
                 raise InputError(f"No stored {kind} matches {pattern}. {advice}")
         if patterns:
-            found = [p for p in found if any(matches(each, getattr(p, kind)) for each in patterns)]
+            found = [pair for pair in found if any(pair in each for each in matched.values())]
     return found
 
 
@@ -82,7 +77,7 @@ class _Page:
         in_detail: Sequence[Pair],
     ) -> None:
         self.folder, self.formats, self.charts, self.in_detail = folder, formats, charts, in_detail
-        self.pictures: dict[str, Picture] = {}
+        self.pictures: dict[str, bytes] = {}
 
     def html(self, store: Store, *, outdated: bool) -> str:
         self._save_charts(self.charts.grid(), embed=False)  # the page has it as a table of links
@@ -120,7 +115,7 @@ class _Page:
             paths = self.folder.save_chart(figure.chart, stem, self.formats)
             if embed:
                 png = next((path.read_bytes() for path in paths if path.suffix == ".png"), None)
-                self.pictures[figure.file] = Picture(png or figure.chart.encode())
+                self.pictures[figure.file] = png or figure.chart.encode()
                 embedded.append(replace(figure, chart=None))
         return embedded
 
@@ -174,6 +169,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(comparison=comparison, grid=grid, summary=summary, views=views)
-    environment.globals.update(wording=wording, plural=plural, task_facts=task_facts)
+    environment.globals.update(wording=wording, plural=plural, task_facts=task_facts, size=size)
     environment.filters["shell"] = shlex.quote
     return environment

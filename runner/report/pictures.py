@@ -3,23 +3,16 @@
 import base64
 import io
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
 
 
-@dataclass(frozen=True)
-class Picture:
-    png: bytes
-
-    @property
-    def size(self) -> tuple[int, int]:
-        with Image.open(io.BytesIO(self.png)) as image:
-            return image.size
+def size(png: bytes) -> tuple[int, int]:
+    return Image.open(io.BytesIO(png)).size
 
 
-def read_picture(folder: Path, name: str) -> Picture | None:
+def read_picture(folder: Path, name: str) -> bytes | None:
     """A PNG file that the store names, if it lies in the folder: the store may be a stranger's."""
     path = (folder / name).resolve()
     if not path.is_relative_to(folder.resolve()):
@@ -29,15 +22,15 @@ def read_picture(folder: Path, name: str) -> Picture | None:
             image.load()
     except OSError:  # left behind or damaged in the copying
         return None
-    return Picture(path.read_bytes())
+    return path.read_bytes()
 
 
-def addresses(pictures: Mapping[str, Picture], room: int) -> dict[str, str]:
+def addresses(pictures: Mapping[str, bytes], room: int) -> dict[str, str]:
     """Data addresses, of `room` bytes in all: the files themselves if they fit."""
     room = room * 3 // 4 - 32 * len(pictures)  # base64 takes four bytes for three
     found: dict[str, str] = {}
-    for name in sorted(pictures, key=lambda name: len(pictures[name].png)):
-        kind, content = _within(pictures[name].png, room // (len(pictures) - len(found)))
+    for name in sorted(pictures, key=lambda name: len(pictures[name])):
+        kind, content = _within(pictures[name], room // (len(pictures) - len(found)))
         room -= len(content)
         found[name] = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
     return found

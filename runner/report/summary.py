@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from runner.analysis.pairs import Pair, by_task, task_facts
+from runner.analysis.pairs import Pair, by_task, grouped, task_facts
 from runner.method import METHOD
 from runner.report import wording
 from runner.report.document import NOTHING, Block, Document, Heading, Note, Table, TableCell
@@ -140,8 +140,5 @@ def _caveats_on_rows(pairs: Sequence[Pair]) -> list[str]:
 
 def _labels_by(field: str, pairs: Sequence[Pair]) -> dict[str, list[str]]:
     """Each value of this field of an outcome, with the labels of the rows that had it."""
-    rows: dict[str, list[str]] = {}
-    for words, label in dict.fromkeys((getattr(p.first.outcome, field), p.label) for p in pairs):
-        if words:
-            rows.setdefault(words, []).append(label)
-    return rows
+    groups = grouped(pairs, lambda pair: getattr(pair.first.outcome, field))
+    return {words: list(dict.fromkeys(p.label for p in groups[words])) for words in groups if words}

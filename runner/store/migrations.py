@@ -9,7 +9,6 @@ import json
 import re
 import sqlite3
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Literal
 
 from runner import specs
@@ -130,5 +129,5 @@ def keep_old_default(
         record = json.loads(text)
         spec = specs.parse(record[kind])
         if spec.name == name and parameter not in spec.parameters:
-            record[kind] = str(replace(spec, parameters={**spec.parameters, parameter: value}))
+            record[kind] = str(spec.with_parameters(**{parameter: value}))
             database.execute("UPDATE runs SET record = ? WHERE key = ?", (json.dumps(record), key))

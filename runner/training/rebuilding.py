@@ -10,6 +10,7 @@ from runner.architecture import Architecture
 from runner.contracts.task import Batch, Reals, Space, Symbols, Task
 from runner.method import METHOD
 from runner.network import build
+from runner.network.batches import noise
 from runner.network.building import answers_at_end
 from runner.rng import seeded
 from runner.settings import Settings
@@ -66,10 +67,9 @@ class StandIn(Task):
         return cls(inputs, outputs, stored["horizon"], stored["at_end"])
 
     def sample(self, rng: np.random.Generator, size: int) -> Batch:
-        scored = np.ones((8, size), bool)
-        scored[:-1] = not self.answers_at_end
-        noise = (space.noise(rng, scored.shape) for space in (self.inputs, self.outputs))
-        return Batch(next(noise), next(noise), scored)
+        batch = noise(self, 8, size, rng)
+        batch.scored[:-1] = not self.answers_at_end
+        return batch
 
     def loss(self, predictor: Predictor) -> float | None:
         with seeded(0):

@@ -27,7 +27,7 @@ def call(capsys, monkeypatch, tmp_path):
 
 def test_the_catalogue_is_current():
     assert (DOCS / "catalogue.md").read_text("utf-8") == catalogue() + "\n", (
-        "run: python -m runner.inspection.catalogue > docs/catalogue.md"
+        "run: python -m runner.inspection.catalogue"
     )
 
 

@@ -14,7 +14,7 @@ from runner import InputError
 from runner.cli import status
 from runner.records import Curves, Example
 from runner.report import views
-from runner.report.pictures import Picture, addresses, read_picture
+from runner.report.pictures import addresses, read_picture
 from tests.report.invented import curves, report, run, stored
 
 CELL = """
@@ -98,7 +98,7 @@ def test_only_pictures_inside_the_folder_are_embedded(folder):
 
 
 def test_pictures_are_shrunk_only_as_far_as_the_room_demands():
-    pictures = {str(size): Picture(noise(size)) for size in (600, 40, 500)}
+    pictures = {str(size): noise(size) for size in (600, 40, 500)}
     whole = sum(map(len, addresses(pictures, 10**9).values()))
     assert addresses(pictures, whole + 200) == addresses(pictures, 10**9)
     assert sum(map(len, addresses(pictures, whole // 12).values())) <= whole // 12

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -37,8 +37,7 @@ class Capability:
         """The spec of the task that trains for a level."""
         if self.by_length:
             return self.task
-        spec = specs.parse(self.task)
-        return str(replace(spec, parameters={**spec.parameters, str(self._task.difficulty): level}))
+        return str(specs.parse(self.task).with_parameters(**{str(self._task.difficulty): level}))
 
 
 def capabilities(only: Sequence[str] = ()) -> list[Capability]:

@@ -48,10 +48,8 @@ class StudyRequest:
 
     def _sweep(self, options: dict[str, Any]) -> Sweep:
         if self.file:
-            spec = specs.parse(options["tasks"])
-            options["tasks"] = str(
-                specs.Spec(spec.name, {**spec.parameters, "file": str(self.file)})
-            )
+            task = specs.parse(options["tasks"])
+            options["tasks"] = str(task.with_parameters(file=str(self.file)))
         sweep = Sweep(**{**options, **self.overrides, "out": self.out, "folder": self.path.parent})
         grids = [specs.expand(text) for text in (*sweep.tasks, *sweep.architectures)]
         if sum(map(len, grids)) > 2 or len(list(variants(sweep))) > 1:
