@@ -19,6 +19,47 @@ def grid(a):
     return a.view(-1, 2, 3)
 
 
+class Surrogate(torch.autograd.Function):
+    """`function` forwards, and the slope of a fast sigmoid backwards, as in spiking cells."""
+
+    @staticmethod
+    def forward(ctx, x, function):
+        ctx.save_for_backward(x)
+        return function(x)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        (x,) = ctx.saved_tensors
+        gradient = gradient.clone()
+        gradient[:, 0] = 0
+        return gradient / (1 + 5 * x.abs()) ** 2, None
+
+
+class Feedback(torch.autograd.Function):
+    """A linear layer that sends its gradient back through another matrix."""
+
+    @staticmethod
+    def forward(ctx, x, weight, back):
+        ctx.save_for_backward(x, back)
+        return x @ weight.T
+
+    @staticmethod
+    def backward(ctx, gradient):
+        x, back = ctx.saved_tensors
+        return gradient @ back, gradient.T @ x, None
+
+
+class Reversed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x.view_as(x)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return -gradient
+
+
+surrogate = Surrogate.apply
 ACTIVATIONS = """relu relu6 leaky_relu elu selu celu gelu silu mish softplus softsign logsigmoid
 hardtanh hardswish hardsigmoid tanhshrink tanh sigmoid"""
 SMOOTH = {
@@ -63,6 +104,20 @@ SMOOTH = {
     "logs": lambda a, b, cell: (a * a).log1p() + (1 + b * b).log() - (-a * a).expm1(),
     "roots": lambda a, b, cell: (1 + a * a).rsqrt() + (1 + b * b).sqrt().reciprocal(),
     "waves": lambda a, b, cell: a.sin() * b.cos() + a.erf(),
+    "atan": lambda a, b, cell: a.atan(),
+    "cumprod": lambda a, b, cell: a.tanh().cumprod(1) + grid(b).tanh().cumprod(1).flatten(1),
+    "bilinear": lambda a, b, cell: functional.bilinear(
+        a[:, :2], b[:, 3:], cell.w.view(6, 2, 3), cell.v
+    ),
+    "surrogate": lambda a, b, cell: surrogate(a, torch.tanh) * surrogate(cell.w, torch.sin)[0],
+    "feedback alignment": lambda a, b, cell: Feedback.apply(a, cell.w, cell.w.flip(0)),
+    "reversed gradient": lambda a, b, cell: Reversed.apply(a) * b + 2 * a,
+    "matrix_exp": lambda a, b, cell: a @ torch.matrix_exp(cell.w.tril() - cell.w.tril().T) + cell.v,
+    "chained solves": lambda a, b, cell: (
+        a @ torch.linalg.solve(inverse := (cell.w / 4 + torch.eye(6)).inverse(), cell.w.softmax(1))
+        + b @ inverse
+    ),
+    "sorted weights": lambda a, b, cell: a * sum(cell.v.sort()) / 4 + cell.v.detach().median(),
     "prelu": lambda a, b, cell: functional.prelu(a, cell.v),
     "tanh gelu": lambda a, b, cell: functional.gelu(a, approximate="tanh"),
     **{
@@ -77,6 +132,13 @@ def hidden_update(a, b, cell):
     result = a * 1
     with torch.no_grad():
         result.clamp_(-1, 1)
+    return result
+
+
+def spike(x):
+    result = x.clone()
+    result[x > 0] = 1.0
+    result[x <= 0] = 0.0
     return result
 
 
@@ -160,6 +222,14 @@ SHARP = {
     "hidden update": hidden_update,
     "gather": lambda a, b, cell: a.gather(1, place(b)).expand(-1, 6),
     "gather a part": lambda a, b, cell: column(grid(a).gather(2, place(b)[:, None] % 3)[:, 0, 0]),
+    "one hot": lambda a, b, cell: a * functional.one_hot(b.argmax(1), 6),
+    "scatter a number": lambda a, b, cell: (a * 1).scatter_(1, place(b), 2.5),
+    "scatter": lambda a, b, cell: a.scatter(1, torch.cat([place(a), place(b)], 1), b[:, 2:4]),
+    "scatter add": lambda a, b, cell: (
+        grid(a).scatter_add(1, (grid(b) > 0).long(), grid(b)).flatten(1)
+    ),
+    "masked write": lambda a, b, cell: spike(a) + b,
+    "spike": lambda a, b, cell: surrogate(a - b, spike) * cell.v,
     "embedding": lambda a, b, cell: a * functional.embedding(b.argmax(1), cell.w),
     "smallest": lambda a, b, cell: column(a.min(1).values + b.min(1).indices),
     "extremes": lambda a, b, cell: column(sum(a.detach().aminmax(dim=1))),

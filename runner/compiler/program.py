@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from runner.compiler.graph.derived import derive
 from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Trace, gradient_of, weight_name
 from runner.compiler.loops.buffers import Region
 from runner.compiler.machine_code.frame import ArrayUse, Mode
@@ -58,17 +59,24 @@ class Program:
         self._checked: dict[tuple[int, int, int], tuple[float, float]] = {}
         """What `_check` has returned for each mode, rows and steps since the last binding."""
         self._point("means", self.means, self.means.ctypes.data)
+        self._weights = [weight.detach() for weight in trace.weights]
+        self._gradients: dict[int, Tensor] = {}
+        for index in trace.derivations:  # each program has its own room for these
+            self._weights[index] = torch.zeros_like(self._weights[index])
+            self._gradients[index] = torch.zeros_like(self._weights[index])
+            self._bind_like_weight(gradient_of(weight_name(index)), self._gradients[index], index)
 
     def bind_weights(self, weights: Sequence[Tensor]) -> None:
         """Read these weights in place, in the order in which they were traced."""
-        constants = self.trace.weights[len(weights) :]
-        for index, weight in enumerate([*weights, *constants]):
+        self._weights[: len(weights)] = weights
+        for index, weight in enumerate(self._weights):
             self._bind_like_weight(weight_name(index), weight, index)
 
     def bind_gradients(self, gradients: Sequence[Tensor | None]) -> None:
         """Write each weight's gradient into the tensor at its place in `gradients`."""
         for index, gradient in enumerate(gradients):
             if gradient is not None:
+                self._gradients[index] = gradient
                 self._bind_like_weight(gradient_of(weight_name(index)), gradient, index)
 
     def _bind_like_weight(self, name: str, tensor: Tensor, index: int) -> None:
@@ -161,12 +169,42 @@ class Program:
         row, step = corner
         if not (0 <= row <= max_row and 0 <= step <= max_step and 0 <= first_scored_step < steps):
             raise IndexError("the slice lies outside the inputs")
+        pass_gradients_on = self._derive(mode) if self.trace.derivations else None
         table, shared, arena = self._addresses
         function = self.kernel.function  # its arguments are described by frame.ARGUMENTS
         if function(
             table, shared, arena, row, step, 0, rows, steps, first_scored_step, mode, count
         ):
-            raise IndexError("index out of range in an embedding or in gather")
+            raise IndexError("index out of range in an embedding, gather, scatter or one_hot")
+        if pass_gradients_on:
+            pass_gradients_on()
+
+    def _derive(self, mode: int) -> Callable[[], None]:
+        """Compute the derived weights on torch.
+
+        Returns a function for after the call, which adds their gradients to the real weights'.
+        """
+        derivations, backward = self.trace.derivations, bool(mode & Mode.BACKWARD)
+        weights = [
+            weight.detach().requires_grad_(backward and traced.requires_grad)
+            for weight, traced in zip(self._weights, self.trace.weights, strict=True)
+        ]
+        with torch.set_grad_enabled(backward):
+            derived = derive(derivations, weights)
+        for index, value in derived.items():
+            if value.shape != weights[index].shape:
+                raise ValueError("a tensor made from the weights has changed its shape")
+            self._weights[index].numpy()[...] = value.detach().numpy()
+
+        def pass_gradients_on() -> None:
+            trained = [i for i in derived if derived[i].requires_grad and weights[i].requires_grad]
+            given = [self._gradients[index] for index in trained]
+            torch.autograd.backward([derived[index] for index in trained], given)
+            for index, weight in enumerate(weights):
+                if weight.grad is not None:
+                    self._gradients[index].add_(weight.grad)
+
+        return pass_gradients_on
 
     def _check(self, mode: int, rows: int, steps: int) -> tuple[float, float]:
         """Check that all arrays are large enough for such a call, and make room for its tape.

@@ -10,6 +10,8 @@ from random_cells import SMOOTH, Recipe
 from torch import nn
 from torch.nn import functional
 
+from runner import Scan
+
 
 @pytest.mark.parametrize("kind", [*CELLS, nn.RNNCell, nn.GRUCell, nn.LSTMCell])
 def test_published_cells_agree_with_torch(kind):
@@ -78,3 +80,13 @@ class Kinks(nn.Module):
 def test_gradients_are_torchs_at_kinks_and_far_out():
     xs = torch.tensor([[[0.0, 0, 0, 0], [200, -200, 200, 0]]])
     assert_agrees(Kinks(), xs)
+
+
+@pytest.mark.parametrize("way", ["matrix_exp", "cayley", "householder"])
+def test_an_orthogonal_parametrisation_follows_its_weights(way):
+    cell, xs = nn.RNNCell(3, 8), torch.randn(4, 5, 3)
+    nn.utils.parametrizations.orthogonal(cell, "weight_hh", way)
+    scan = Scan(cell, "compiled")
+    for _ in range(2):
+        assert_agrees(cell, xs, scan=scan)
+        cell.parametrizations.weight_hh.original.data += 0.1 * torch.randn(8, 8).tril(-1)

@@ -126,7 +126,8 @@ def test_the_operations_above_cover_all_that_the_compiler_has():
     for name in OPERATIONS:
         cell, interface = Single(name), Interface({"x": torch.rand(1, 1, 12)}, ("y",))
         trace = Trace([Recurrence(cell).stage("x", "y")], list(cell.parameters()), interface)
-        met |= {each.overloadpacket.__name__.removesuffix("_") for each in trace.operations}
+        called = (getattr(each, "overloadpacket", each) for each in trace.operations)
+        met |= {each.__name__.removesuffix("_") for each in called}
     assert {*RULES, *COMPOSITES, *DECOMPOSED} - met == set()
 
 

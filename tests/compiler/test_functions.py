@@ -14,6 +14,7 @@ EXACT = {
     **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log1p", "tanh")},
     "sigmoid": special.expit,
     "erf": special.erf,
+    "atan": np.arctan,
 }
 
 

@@ -17,14 +17,14 @@ from runner.compiler.program import Program
 from runner.network.recurrence import Recurrence
 
 
-class Reversed(torch.autograd.Function):
+class Clipped(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
         return x * 1
 
     @staticmethod
     def backward(ctx, gradient):
-        return -gradient
+        return gradient.clamp(-100, 100)
 
 
 class Odd(nn.Module):
@@ -67,10 +67,11 @@ TWISTS = {
     "stored tensor in place|cannot be traced": lambda cell, h: cell.norm(h),
     "stored tensor in place": lambda cell, h: h + cell.seen.add_(h.detach()[0] * 0),
     "Python attributes": counting,
-    "gradient of its own": lambda cell, h: Reversed.apply(h),
+    "not linear in the one it gets": lambda cell, h: Clipped.apply(h),
     "hides an in-place": clamped_unseen,
     "own gradients": hooked,
     "uses sort": lambda cell, h: h.sort(1).values,
+    "control flow depends": lambda cell, h: h * cell.linear.bias[0].item(),
     "float64": lambda cell, h: h.double().sin().float(),
     "outside torch": lambda cell, h: h * (random.random() < 2),
     "shares random numbers": lambda cell, h: h + 0 * torch.rand(1, 3),

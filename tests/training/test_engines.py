@@ -44,6 +44,16 @@ def run(folder, engine, step, init="", task="recall[delay=3]", **options):
     return runs.iloc[0], runs.curves().iloc[0]["losses"]
 
 
+def test_an_orthogonal_parametrisation_trains_compiled_as_on_torch(tmp_path):
+    init = "self.u = torch.nn.utils.parametrizations.orthogonal(torch.nn.Linear(32, 32))"
+    (result, losses), (_, expected) = (
+        run(tmp_path, engine, "return (z + self.u(h)).tanh()", init, steps=10)
+        for engine in ("compiled", "torch")
+    )
+    assert (result["status"], result["engine"]) == ("ok", "compiled")
+    np.testing.assert_allclose(losses, expected, rtol=1e-3)
+
+
 def test_a_steep_celu_does_not_diverge(tmp_path):
     options = {"task": "chef", "lr": 0.03, "steps": 600, "early_stop": False}
     result, _ = run(tmp_path, "compiled", "return F.celu(z, 0.05)", **options)

@@ -148,12 +148,37 @@ def smallest(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     return -result if dim is None else (-result[0], result[1])
 
 
-def cumsum(x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
-    """Add to each element the one 1 before it, then the one 2 before it, then 4, and so on."""
-    sums = x.to(dtype or (x.dtype if x.is_floating_point() else torch.int64)).movedim(dim, -1)
-    for doublings in range((x.shape[dim] - 1).bit_length()):
-        sums = sums + pad(sums, [2**doublings, -(2**doublings)])
-    return sums.movedim(-1, dim)
+def _cumulative(combine: Callable[[Tensor, Tensor], Tensor], neutral: int) -> Callable[..., Tensor]:
+    """Combine each element with the one 1 before it, then the one 2 before it, then 4..."""
+
+    def accumulate(x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
+        totals = x.to(dtype or (x.dtype if x.is_floating_point() else torch.int64)).movedim(dim, -1)
+        for doublings in range((x.shape[dim] - 1).bit_length()):
+            totals = combine(totals, pad(totals, [2**doublings, -(2**doublings)], neutral))
+        return totals.movedim(-1, dim)
+
+    return accumulate
+
+
+def index_put(x: Tensor, indices: Sequence[Any], value: Tensor, accumulate: bool = False) -> Any:
+    """Only `x[mask] = number`, for a mask of the same shape."""
+    mask = indices[0]
+    is_mask = len(indices) == 1 and (mask.dtype, mask.shape) == (torch.bool, x.shape)
+    if not is_mask or value.ndim or accumulate:
+        return NotImplemented
+    return torch.where(mask, value, x)
+
+
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    if num_classes < 0:
+        raise UnsupportedError("it uses one_hot without num_classes")
+    return tensor.new_zeros(*tensor.shape, num_classes).scatter(-1, tensor[..., None], 1)
+
+
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    halfway = torch.nn.functional.linear(input2, weight.flatten(0, 1))
+    result: Tensor = (halfway.unflatten(-1, weight.shape[:2]) * input1[..., None, :]).sum(-1)
+    return result if bias is None else result + bias
 
 
 def divide(a: Tensor, b: Operand, rounding_mode: str | None = None) -> Any:
@@ -233,7 +258,8 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "clamp_max": lambda x, high: clamp(x, None, high),
     "clamp_min": clamp,
     "constant_pad_nd": pad,
-    "cumsum": cumsum,
+    "cumprod": _cumulative(torch.mul, 1),
+    "cumsum": _cumulative(torch.add, 0),
     "div": divide,
     "dot": lambda a, b: (a * b).sum(),
     "elu": elu,
@@ -243,6 +269,7 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "hardtanh": lambda x, low=-1, high=1: torch.where(
         x <= low, low, torch.where(x >= high, high, x)
     ),
+    "index_put": index_put,
     "linalg_vector_norm": vector_norm,
     "log_sigmoid_forward": lambda x: (-softplus(-x), x * 1),
     "max": largest,
@@ -266,6 +293,12 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "std_mean": std_mean,
     "var": var,
 }
+
+FUNCTION_COMPOSITES: dict[Any, Callable[..., Tensor]] = {
+    torch.nn.functional.one_hot: one_hot,
+    torch.bilinear: bilinear,
+}
+"""Python functions that are replaced whole, as what they dispatch is of no use to the compiler."""
 
 _DECOMPOSED = """_prelu_kernel _safe_softmax _unsafe_index _unsafe_masked_index
 _weight_norm_interface addcdiv addcmul addmv addr all aminmax any baddbmm

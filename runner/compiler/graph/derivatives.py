@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from runner.compiler.graph.custom_gradients import custom_gradient
 from runner.compiler.graph.layout import Layout
 from runner.compiler.graph.nodes import Carry, Graph, Loop, Node, reachable
 from runner.compiler.graph.trace import Port, Trace, gradient_of, weight_name
@@ -46,6 +47,7 @@ _GRADIENTS: dict[str, list[Callable[..., Node | None]]] = {
     "erf": [lambda g, y, a: g * ((-(a * a)).apply("exp") * (2 / math.sqrt(math.pi)))],
     "sin": [lambda g, y, a: g * a.apply("cos")],
     "cos": [lambda g, y, a: g * -a.apply("sin")],
+    "atan": [lambda g, y, a: g / (a * a + 1)],
     "fmod": [lambda g, y, a, b: g, lambda g, y, a, b: -g * (a / b).apply("trunc")],
     "remainder": [lambda g, y, a, b: g, lambda g, y, a, b: -g * ((a - y) / b).apply("round")],
     "replace": [lambda g, y, a, b: g],
@@ -67,6 +69,8 @@ def _argument_gradient(node: Node, g: Node, index: int) -> Node | None:
         winners = node.args[0].apply("equal", graph.view(node, layout))
         share = g / graph.scatter(node.shape, [(winners, layout)])
         return winners * graph.view(share, layout)
+    if node.op == "custom":
+        return custom_gradient(node, g, index)
     if node.op == "lookup":
         return graph.embedding_grad(node.args[0], g, node.detail)
     if node.op == "product":

@@ -140,6 +140,37 @@ class Lowering:
         matches = wanted.apply("equal", self.read(torch.arange(size), terms))
         return graph.scatter(self.shape, [(matches.apply("where", candidates, 0), of_result)])
 
+    def scatter(
+        self, x: Tensor, dim: int, index: Tensor, source: Operand, *, add: bool = False
+    ) -> Node:
+        """Compare each position along `dim` with every index, and take the source's matches."""
+        graph, dim = self.graph, dim % x.ndim
+        size, count, strides = x.shape[dim], index.shape[dim], list(dense_strides(index.shape))
+        all_rows = index.shape == (*x.shape[:dim], count, *x.shape[dim + 1 :])
+        if not all_rows or getattr(source, "shape", index.shape) != index.shape:
+            raise UnsupportedError("it scatters only a part of a tensor, or into only some rows")
+        terms = (*self.shape, count)
+        along, strides[dim] = strides[dim], 0
+        of_index = Layout.of(terms, (*strides, along))
+        of_result = Layout.of(terms, (*dense_strides(self.shape), 0))
+        positions = self.read(torch.arange(size).view(-1, *[1] * (x.ndim - dim)), terms)
+        wanted = graph.view(self.read(index).apply("index", size), of_index)
+        matches = wanted.apply("equal", positions)
+        # For each position, which index is the last to name it, counted from 1. 0 if none does.
+        ranks = matches * self.read(torch.arange(1, count + 1), terms)
+        last = graph.scatter(self.shape, [(ranks, of_result)], "max")
+        if not isinstance(source, Tensor):
+            return last.apply("where", self._get(source), self._get(x))
+        values = graph.view(self.read(source), of_index)
+        total = graph.scatter(self.shape, [(matches.apply("where", values, 0), of_result)])
+        if add:
+            node = self._get(x) + total
+            return self._nonzero(node) if self.dtype == torch.bool else node
+        # As in torch, the last of equal indices gives the value, and all of them get the gradient.
+        wins = ranks.apply("equal", graph.view(last, of_result)) * matches
+        winner = graph.scatter(self.shape, [(wins.apply("where", values, 0), of_result)])
+        return last.apply("where", total.apply("replace", winner.apply("detach")), self._get(x))
+
     def rearrange(self, x: Tensor, *args: Any, **kwargs: Any) -> Node:
         """A fixed choice of elements: a view where it is one, or else a copy of each."""
         chosen = self.call(torch.arange(x.numel()).view(x.shape), *args, **kwargs).numpy()
@@ -156,6 +187,7 @@ class Lowering:
 _SAME_NAME = (
     *("mul", "neg", "abs", "maximum", "where", "pow", "sqrt", "floor", "trunc", "round"),
     *("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos", "fmod", "remainder"),
+    "atan",
 )
 _RENAMED = {"lt": "less", "le": "less_equal", "eq": "equal", "detach_copy": "detach"}
 
@@ -164,7 +196,8 @@ RULES: dict[str, Callable[..., Node]] = {
     **{name: partial(Lowering.elementwise, op=op) for name, op in _RENAMED.items()},
     **{name: partial(Lowering.scaled, op=name) for name in ("add", "sub")},
     **{name: getattr(Lowering, name) for name in ("div", "cat", "mm", "addmm", "bmm")},
-    **{name: getattr(Lowering, name) for name in ("embedding", "gather")},
+    **{name: getattr(Lowering, name) for name in ("embedding", "gather", "scatter")},
+    "scatter_add": partial(Lowering.scatter, add=True),
     **dict.fromkeys(("copy", "fill"), Lowering.copy),
     **dict.fromkeys(("clone", "_to_copy"), Lowering.convert),
     **dict.fromkeys(("flip", "repeat", "index", "index_select"), Lowering.rearrange),

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from runner.compiler.graph.derived import Call
 from runner.compiler.graph.integers import require_exact
 from runner.compiler.graph.layout import Layout, coverage
 from runner.compiler.graph.nodes import Graph, Node
@@ -49,7 +50,8 @@ class Memory:
     def __init__(self, graph: Graph, weights: Sequence[Tensor]) -> None:
         self.graph = graph
         self.weights = list(weights)
-        """The given weights, then the constant tensors that the steps turn out to read."""
+        """The given weights, then the constant tensors and derived weights that the steps read."""
+        self.derivations: dict[int, tuple[Call, int]] = {}
         self._given = len(self.weights)
         self._sharing: dict[int, list[int]] = {}
         for index, weight in enumerate(weights):
@@ -128,9 +130,21 @@ class Memory:
         if (array == array[0]).all():
             return self.graph.const(array[0], array.shape)
         for index in range(self._given, len(self.weights)):
+            if index in self.derivations:
+                continue
             if np.array_equal(self.weights[index].numpy().ravel(), array):
                 return self._weight(index)
         self.weights.append(values)
+        return self._weight(len(self.weights) - 1)
+
+    def derived(self, call: Call, place: int, result: Tensor) -> Node:
+        """The derived weight for one result of a call. Equal calls share theirs."""
+        call = next((known for known, _ in self.derivations.values() if known == call), call)
+        for index, derivation in self.derivations.items():
+            if derivation == (call, place):
+                return self._weight(index)
+        self.derivations[len(self.weights)] = call, place
+        self.weights.append(torch.zeros(result.shape, requires_grad=result.requires_grad))
         return self._weight(len(self.weights) - 1)
 
     def _weight(self, index: int) -> Node:

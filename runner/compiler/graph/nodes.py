@@ -14,6 +14,8 @@ from weights alone. Shapes have no batch axis and no axis of size 1. Every value
     max               a scatter that keeps the largest value instead: amax
     product           start + x·Wᵀ, for a uniform W
     lookup            row x of a uniform table
+    custom            its first argument, with gradients of the user's own for the others
+    gradient          stands for a gradient while those are traced (see custom_gradients.py)
     batch_sum         a node's sum over all examples and time steps
     weight_grad       the gradient of a product's W, summed in the same way
     embedding_grad    the gradient of a lookup's table, summed in the same way
@@ -35,6 +37,7 @@ call fail unless 0 ≤ i < size."""
 ELEMENTWISE = NO_GRADIENT | {
     *("copy", "add", "sub", "mul", "div", "neg", "abs", "maximum", "where", "pow", "sqrt"),
     *("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos", "fmod", "remainder"),
+    *("atan", "custom"),
     "replace",  # the value of its second argument, with the gradient going to its first
 }
 BATCH_SUMS = frozenset(["batch_sum", "weight_grad", "embedding_grad"])
@@ -179,6 +182,17 @@ class Graph:
         copy = self._node("copy", (node,), node.shape, detail=len(self.nodes))
         copy.varying, copy.loop = True, self.loops[-1]
         return copy
+
+    def custom(self, value: Node, gradient: Node, gradients: dict[Node, Node]) -> Node:
+        """`value`, which passes `gradients[x]` on to each x when its own is `gradient`."""
+        numbers = tuple(node.number for node in (gradient, *gradients.values()))
+        return self._node("custom", (value, *gradients), value.shape, numbers)
+
+    def repeat(self, node: Node, args: Sequence[Node]) -> Node:
+        """The same operation as `node`, on other arguments of the same shapes."""
+        if node.op == "view":
+            return self.view(args[0], node.detail)
+        return self._node(node.op, args, node.shape, node.detail)
 
     def view(self, node: Node, layout: Layout) -> Node:
         """The elements that `layout` picks. A view of a view becomes one view where it can."""

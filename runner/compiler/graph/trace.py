@@ -65,6 +65,7 @@ class Trace:
         self._memory = Memory(self.graph, weights)
         self._tracer = Tracer(self._memory, self._noise)
         self.weights, self.operations = self._memory.weights, self._tracer.operations
+        self.derivations = self._memory.derivations
         self._stage_number = self.state_size = 0
         self.sample_states: list[Any] = []
         """For each stage whose state goes in and out, that state for one example."""

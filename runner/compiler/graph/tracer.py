@@ -18,11 +18,13 @@ from torch import Tensor
 from torch._C import _dispatch_has_kernel_for_dispatch_key as _has_kernel
 from torch._decomp import decomposition_table
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
 from runner.compiler.errors import UnsupportedError, failure_as_unsupported
-from runner.compiler.graph.composites import COMPOSITES, DECOMPOSED
+from runner.compiler.graph.composites import COMPOSITES, DECOMPOSED, FUNCTION_COMPOSITES
+from runner.compiler.graph.custom_gradients import intercepting_functions, require_linear
+from runner.compiler.graph.derived import Call, Operand
 from runner.compiler.graph.integers import refuse_inexact
 from runner.compiler.graph.lowering import RULES, Lowering
 from runner.compiler.graph.memory import Memory
@@ -90,10 +92,15 @@ class FixedNoise(_DispatchMode):
         return noise_pattern(math.prod(shape[1:])).repeat(shape[0]).view(*shape)
 
 
-class _RefuseEscapes(TorchFunctionMode):
-    """Refuses calls that the dispatcher never sees. For example, values that leave torch for
+class _FunctionCalls(TorchFunctionMode):
+    """Sees the step's calls of torch's Python functions, before they become operations.
+
+    It refuses those that the dispatcher never sees. For example, values that leave torch for
     numpy or a list would be compiled in as constants.
     """
+
+    def __init__(self, tracer: "Tracer") -> None:
+        self._tracer = tracer
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
@@ -101,7 +108,12 @@ class _RefuseEscapes(TorchFunctionMode):
             raise UnsupportedError(f"it takes values out of torch with {name}")
         if name in ("register_hook", "backward", "grad"):
             raise UnsupportedError(f"it works on its own gradients with {name}")
-        return func(*args, **kwargs or {})
+        try:
+            return FUNCTION_COMPOSITES.get(func, func)(*args, **kwargs or {})
+        except UnsupportedError:
+            if (result := self._tracer.leave_to_torch(func, args, kwargs or {})) is None:
+                raise
+            return result
 
 
 class Tracer(_DispatchMode):
@@ -113,6 +125,8 @@ class Tracer(_DispatchMode):
         self.operations: list[object] = []
         self._nesting = 0
         """Above 0 while one operation is being rewritten as others. Autograd is off there."""
+        self._in_function = False
+        """Within an `autograd.Function`, whose gradient does not follow from its operations."""
 
     def tensor(self, node: Node, like: Tensor) -> Tensor:
         """A tensor for the step to read, which stands for `node`."""
@@ -132,10 +146,91 @@ class Tracer(_DispatchMode):
     def run(self, step: Callable[..., Any], *args: Any) -> Any:
         """Call `step(*args)` and record what it does."""
         failing = failure_as_unsupported("it cannot be traced on one example")
-        with failing, _refusing_other_randomness(), torch.enable_grad(), _RefuseEscapes(), self:
+        with (
+            failing,
+            _refusing_other_randomness(),
+            torch.enable_grad(),
+            intercepting_functions(self._apply_function),
+            _FunctionCalls(self),
+            self,
+        ):
             result = step(*args)
         _refuse_custom_gradients(tree_leaves(result))
         return result
+
+    def leave_to_torch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """The result of a call on weights alone, as derived weights. None for any other call."""
+        leaves, nesting = tree_flatten((args, kwargs))
+        copies: dict[Operand, Tensor] = {}
+        with self._unrecorded():
+            for place, x in enumerate(leaves):
+                if isinstance(x, Tensor):
+                    leaves[place] = Operand(self.read(x), tuple(x.shape), x.dtype)
+                    copies[leaves[place]] = x.detach().clone().requires_grad_(x.requires_grad)
+            if not copies or any(x.node.varying or x.dtype not in _TYPES for x in copies):
+                return None
+            if any(isinstance(leaf, torch.Generator) for leaf in leaves):
+                return None
+            call, generator = Call(func, tuple(leaves), nesting), torch.get_rng_state()
+            results, layout = tree_flatten(call.on(copies.__getitem__))
+            has_effects = any(x._version for x in copies.values())
+            has_effects |= not torch.equal(generator, torch.get_rng_state())
+            if has_effects or not all(getattr(y, "dtype", None) in _TYPES for y in results):
+                return None
+            self.operations.append(func)
+            tensors = []
+            for place, y in enumerate(results):
+                node = self.memory.derived(call, place, y)
+                if not y.is_floating_point():  # so that no bound is read from its present values
+                    node = node.apply("trunc")
+                tensors.append(self.tensor(node, y).requires_grad_(y.requires_grad))
+        return tree_unflatten(tensors, layout)
+
+    def _apply_function(self, apply: Any, *args: Any, **kwargs: Any) -> Any:
+        """Record the forward and the backward pass of an `autograd.Function`."""
+        wanted = {i: x for i, x in enumerate(args) if isinstance(x, Tensor) and x.requires_grad}
+        versions = [x._version for x in wanted.values()]
+        with self._own_gradient():
+            result = apply(*args, **kwargs)
+        if not wanted:
+            return result
+        if not isinstance(result, Tensor) or versions != [x._version for x in wanted.values()]:
+            raise UnsupportedError("it has a gradient of its own, for several results or in place")
+        if not result.requires_grad:
+            return result
+        with self._unrecorded():
+            value, inputs = self.read(result), {i: self.read(x) for i, x in wanted.items()}
+            varying = any(node.varying for node in (value, *inputs.values()))
+            gradient = self.graph.source("gradient", value.shape, varying, differentiable=False)
+            gradient.varying = varying
+            given = self.tensor(gradient, result).detach()
+            self.memory.adopt(given)
+        context: Any = result.grad_fn
+        with self._own_gradient(), torch.no_grad():
+            returned = context.apply(given)
+        returned = returned if isinstance(returned, tuple) else (returned,)
+        with self._unrecorded():
+            gradients: dict[Node, Node] = {}
+            for place, node in inputs.items():
+                if returned[place] is not None:
+                    if returned[place].shape != args[place].shape:
+                        raise UnsupportedError("it has a gradient of its own, of another shape")
+                    term = self.read(returned[place])
+                    gradients[node] = gradients[node] + term if node in gradients else term
+                    require_linear(gradient, term)
+            return self.tensor(self.graph.custom(value, gradient, gradients), result)
+
+    @contextmanager
+    def _own_gradient(self) -> Iterator[None]:
+        outer, self._in_function = self._in_function, True
+        yield
+        self._in_function = outer
+
+    @contextmanager
+    def _unrecorded(self) -> Iterator[None]:
+        """A block within a step, in which the tracer's own use of torch is no part of the step."""
+        with torch._C.DisableTorchFunction(), _disable_current_modes():
+            yield
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         with torch._C.DisableTorchFunction():
@@ -223,7 +318,8 @@ class Tracer(_DispatchMode):
     def _check_mutation(self, name: str, target: Any) -> None:
         if not name.endswith("_") or not self.memory.is_fresh(target):
             raise UnsupportedError(f"it changes a stored tensor in place, with {name}")
-        if not (self._nesting or target.requires_grad) and self.memory.read(target).differentiable:
+        followed = self._nesting or self._in_function or target.requires_grad
+        if not followed and self.memory.read(target).differentiable:
             raise UnsupportedError(f"it hides an in-place {name} from autograd")
 
     def _in_place(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Tensor:
@@ -273,7 +369,7 @@ def autograd_nodes(results: Sequence[Any]) -> set[Any]:
 
 
 def _refuse_custom_gradients(results: Sequence[Any]) -> None:
-    """The dispatcher shows the forward pass of an `autograd.Function`, but not its gradient."""
+    """Refuse an `autograd.Function` that was not intercepted, as its gradient is not known."""
     for function in autograd_nodes(results):
         if isinstance(function, torch.autograd.function.BackwardCFunction):
             raise UnsupportedError(f"it has a gradient of its own, {type(function).__name__}")

@@ -26,7 +26,7 @@ class Statement(NamedTuple):
     def reads(self) -> Sequence[Node]:
         if self.node.op in ("scatter", "max"):
             return () if self.part is None else [self.node.args[self.part]]
-        return self.node.args
+        return self.node.args[:1] if self.node.op == "custom" else self.node.args
 
     @property
     def shape(self) -> Shape | None:

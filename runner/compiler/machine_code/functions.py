@@ -29,6 +29,7 @@ _EXP = _fit(lambda r: sum(r**n / math.factorial(n + 2) for n in range(12)), -0.3
 _LOG = _fit(lambda z: sum(2 * z**n / (2 * n + 3) for n in range(12)), 0, 0.03, 2)
 _ERF_NEAR = _fit(lambda z: math.erf(z**0.5) / z**0.5, 0, 1, 6)
 _ERF_FAR = _fit(lambda x: math.log(math.erfc(x + 1)), 0, 3, 8)
+_ATAN = _fit(lambda z: math.atan(z**0.5) / z**0.5, 0, 1, 9)
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -104,6 +105,13 @@ def erf(x: Value) -> Value:
     return (size < 1.0).select(x * _polynomial(x * x, _ERF_NEAR), far.intrinsic("copysign", x))
 
 
+def atan(x: Value) -> Value:
+    far = x.intrinsic("fabs") > 1.0
+    small = far.select(1.0 / x, x)
+    angle = small * _polynomial(small * small, _ATAN)
+    return far.select(x.lift(math.pi / 2).intrinsic("copysign", x) - angle, angle)
+
+
 def remainder(a: Value, b: Value) -> Value:
     """Python's `a % b`, which has the sign of `b` where C's fmod has that of `a`."""
     rest = a.code.do("frem", a, b)
@@ -123,9 +131,10 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{function.__name__: function for function in (exp, expm1, tanh, sigmoid, log, log1p, erf)},
     **{name: _intrinsic(name) for name in ("sqrt", "floor", "trunc", "sin", "cos", "pow")},
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg")},
-    **dict.fromkeys(("copy", "detach"), lambda x: x),
+    **dict.fromkeys(("copy", "detach", "custom"), lambda x: x),
     "index": lambda index, size: index,  # groups.py adds the check
     "replace": lambda old, new: new,
+    "atan": atan,
     "div": operator.truediv,
     "fmod": lambda a, b: a.code.do("frem", a, b),
     "remainder": remainder,
