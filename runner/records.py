@@ -60,6 +60,11 @@ class TaskFacts:
         return None if self.real_data else self.horizon
 
     @property
+    def is_timed(self) -> bool:
+        """Whether validation during training tells when a run has solved the task."""
+        return self.threshold is not None and not self.scored_beyond
+
+    @property
     def sign(self) -> int:
         """1 where a higher score is better, -1 where a lower one is."""
         return 1 if self.metric == "accuracy" else -1
@@ -114,6 +119,8 @@ class Outcome:
     clipped_share: float | None = None
     epoch_steps: int | None = None
     """Updates per epoch, where training has epochs."""
+    abandoned: bool = False
+    """Whether the search for a rate cut it short, since another rate had solved the task."""
     reads_back: bool = False
     """Whether the answer is read from a backward cell that has just seen the first step."""
 

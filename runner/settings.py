@@ -115,7 +115,7 @@ class SweepOptions:
         flags=("--architecture", "-a"),
     )
     lr: tuple[Annotated[float, Gt(0)], ...] = option(
-        (), "A learning rate for validation to choose among; three by default."
+        (), "A learning rate for validation to choose among; by default it searches."
     )
     seeds: Count = option(5, "Run seeds 0 to N-1; 5 by default.")
     epochs: Annotated[Count, Le(MOST_UPDATES)] | None = option(

@@ -41,7 +41,9 @@ def updates_to_solve(run: Record, scores: Scores | None = None) -> float:
 
     A run that met it only at the very end is charged all of its updates.
     """
-    return (run.outcome.solved_at or run.outcome.steps) if is_solved(run, scores) else math.inf
+    if run.outcome.abandoned or not is_solved(run, scores):
+        return math.inf
+    return run.outcome.solved_at or run.outcome.steps
 
 
 def progress(facts: TaskFacts, value: float) -> float:

@@ -1,16 +1,16 @@
 """What the user sees while runs train, all of it on standard error."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import count
 
 from rich import progress
 
 from runner.cli.output import say, stderr
 from runner.records import Outcome, Record
-from runner.scheduling.listener import Advance, Listener
-from runner.scheduling.runs import Run
+from runner.scheduling.listener import Listener, Progress
+from runner.scheduling.runs import Group, Run
+from runner.scheduling.search import SEARCH_SEEDS
 
 LOG_SECONDS = 30
 """How often a log file, which cannot show a bar, gets a line."""
@@ -30,9 +30,22 @@ class Terminal(Listener):
         say(message)
 
     @contextmanager
-    def training(self, runs: Sequence[Run]) -> Iterator[Advance]:
-        """A bar weighted by each run's expected time. Each distinct message is shown once."""
-        bar = progress.Progress(
+    def training(self) -> Iterator[Progress]:
+        shown = _Bar()
+        # Even a disabled bar would print a blank line.
+        with nullcontext() if shown.bar.disable else shown.bar:
+            yield shown
+
+
+class _Bar(Progress):
+    """A bar weighted by each run's expected time, with each distinct message shown once."""
+
+    def __init__(self) -> None:
+        self._done, self._cost = 0, 0.0
+        self._expected: set[tuple[int, float | None, int]] = set()
+        self._said: set[tuple[str, str]] = set()
+        self._logged = time.monotonic()
+        self.bar = progress.Progress(
             "{task.description}",
             progress.BarColumn(),
             progress.TimeElapsedColumn(),
@@ -42,28 +55,42 @@ class Terminal(Listener):
             transient=True,
             refresh_per_second=4,
             speed_estimate_period=600,
-            disable=not runs or not (stderr.is_terminal or stderr.is_jupyter),
+            disable=not (stderr.is_terminal or stderr.is_jupyter),
         )
-        counts = (f"{done:,} of {len(runs):,} runs" for done in count())
-        task = bar.add_task(next(counts), total=sum(run.group.cost for run in runs))
-        logged, said = time.monotonic(), set[object]()
+        self._task = self.bar.add_task(self._count(), total=None)
 
-        def say_once(subject: object, message: str) -> None:
-            if subject not in said:
-                said.add(subject)
-                say(message)
+    def expect(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            group = run.group
+            follows_search = group.searches_rate and run.seed >= SEARCH_SEEDS
+            self._add(group, None if follows_search else run.lr, [run.seed])
+            if group.searches_rate and run.seed == 0:
+                # The later seeds are sure to come, though their rate is still open.
+                self._add(group, None, range(SEARCH_SEEDS, group.seeds))
+        self.bar.update(self._task, total=self._cost)
 
-        def advance(run: Run, outcome: Outcome) -> None:
-            nonlocal logged
-            architecture, done = run.group.architecture, next(counts)
-            bar.update(task, advance=run.group.cost, description=done)
-            if outcome.status == "failed":
-                say_once((architecture, outcome.reason), f"Failed: {run}\n{outcome.reason}")
-            if reason := outcome.engine_reason:
-                say_once(reason, f"{architecture} runs on torch: {reason}")
-            if bar.disable and time.monotonic() - logged > LOG_SECONDS:
-                logged, left = time.monotonic(), bar.tasks[0].time_remaining
-                say(f"{done}, about {left:.0f} s left" if left else done)
+    def _add(self, group: Group, lr: float | None, seeds: Iterable[int]) -> None:
+        new = {(group.position, lr, seed) for seed in seeds} - self._expected
+        self._expected |= new
+        self._cost += len(new) * group.cost
 
-        with nullcontext() if bar.disable else bar:  # even a disabled bar prints a blank line
-            yield advance
+    def advance(self, run: Run, outcome: Outcome) -> None:
+        self._done += 1
+        self.bar.update(self._task, advance=run.group.cost, description=self._count())
+        architecture = run.group.architecture
+        if outcome.status == "failed" and self._is_new(architecture, outcome.reason):
+            say(f"Failed: {run}\n{outcome.reason}")
+        if outcome.engine_reason and self._is_new("", outcome.engine_reason):
+            say(f"{architecture} runs on torch: {outcome.engine_reason}")
+        if self.bar.disable and time.monotonic() - self._logged > LOG_SECONDS:
+            self._logged = time.monotonic()
+            left = self.bar.tasks[0].time_remaining
+            say(self._count() + (f", about {left:.0f} s left" if left else ""))
+
+    def _count(self) -> str:
+        return f"{self._done:,} of {len(self._expected):,} runs"
+
+    def _is_new(self, subject: str, message: str | None) -> bool:
+        before = len(self._said)
+        self._said.add((subject, message or ""))
+        return len(self._said) > before

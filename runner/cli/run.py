@@ -26,6 +26,8 @@ def run(file: Path | None = None, /, *, flags: AllFlags | None = None) -> int:
             write(f"{each}: {state}\n")
         missing = sum(not stored and not each.group.refusal for each, stored in runs)
         say(f"{len(runs):,} runs, of which {missing:,} to train.")
+        if not sweep.lr:
+            say("Without --lr, the results of these runs decide which further ones are needed.")
         return 0
     records = execute(sweep, Terminal())
 

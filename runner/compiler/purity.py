@@ -42,7 +42,8 @@ def copy_of(module: _Module, sharing: Sequence[Tensor] = ()) -> _Module:
 
     The copies of the weights in `sharing` use the same memory as they do, if that is contiguous.
     """
-    held = [leaf for part in module.modules() for leaf in tree_leaves(vars(part))]
+    attributes = [value for part in module.modules() for value in vars(part).values()]
+    held = tree_leaves([value for value in attributes if type(value) is not OrderedDict or value])
     copies = {id(x): x.detach() for x in held if isinstance(x, Tensor) and not x.is_leaf}
     copies |= {id(w): w.detach().contiguous().requires_grad_(w.requires_grad) for w in sharing}
     with torch.no_grad():  # TorchScript clones its weights, which would tie them to the originals

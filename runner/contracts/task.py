@@ -113,7 +113,7 @@ class Task(ABC):
     """Values of that parameter, easiest first."""
 
     test_lengths: Sequence[int] = ()
-    """Lengths at which `sample_at` fills `accuracy_by_length`. Such a task never stops early."""
+    """Lengths at which `sample_at` fills `accuracy_by_length`. An early stop waits for them."""
     scored_beyond: bool = False
     """Whether the score is the mean over `test_lengths` and not over the training lengths."""
 

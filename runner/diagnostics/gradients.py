@@ -6,7 +6,7 @@ One such measurement is a probe. Training makes several, so the chart shows how 
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -44,19 +44,26 @@ History: TypeAlias = list[list[Tensor]]
 
 
 def measure(predictor: "Predictor") -> Sequence[Probe]:
-    return [probe(predictor.network, predictor.data.held_out("validation"), predictor.updates)]
+    prober = Prober(predictor.network, predictor.data.held_out("validation"))
+    return [prober.probe(predictor.updates)]
 
 
-def probe(network: Network, batches: Iterable[Batch], updates: int) -> Probe:
-    """Probe the loss at the latest scored time step of a batch, on a few sequences that have it."""
-    batch = next(batch for batch in batches if batch.scored.any())
-    last = int(np.flatnonzero(batch.scored.any(1))[-1])
-    batch = batch.take(np.flatnonzero(batch.scored[last])[:SEQUENCES])
-    try:
-        with _as_default(torch.float64):
-            return _probe(spare_copy(network, torch.float64), batch, last, updates)
-    except Exception:  # a cell that insists on float32 still trains, so it is still probed
-        return _probe(spare_copy(network, torch.float32), batch, last, updates)
+class Prober:
+    """Probes the loss at a batch's latest scored time step, on a few sequences that have it."""
+
+    def __init__(self, network: Network, batches: Iterable[Batch]) -> None:
+        batch = next(batch for batch in batches if batch.scored.any())
+        self._last = int(np.flatnonzero(batch.scored.any(1))[-1])
+        self._batch = batch.take(np.flatnonzero(batch.scored[self._last])[:SEQUENCES])
+        self.network = spare_copy(network, torch.float64)
+        """A copy, which may be given other weights between probes."""
+
+    def probe(self, updates: int) -> Probe:
+        if self.network.readout.weight.dtype == torch.float64:
+            with suppress(Exception), _as_default(torch.float64):
+                return _probe(self.network, self._batch, self._last, updates)
+        # A cell that insists on float32 still trains, so it is still probed.
+        return _probe(self.network.float(), self._batch, self._last, updates)
 
 
 def spare_copy(network: Network, dtype: torch.dtype) -> Network:

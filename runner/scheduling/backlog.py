@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from runner.scheduling.runs import Run
 
@@ -15,13 +15,20 @@ class Backlog:
     With no pair left to start, it helps with the one that has the most work remaining.
     """
 
-    def __init__(self, runs: Iterable[Run]) -> None:
+    def __init__(self) -> None:
         self._waiting: dict[Pair, deque[Run]] = {}
-        for run in runs:
-            self._waiting.setdefault(_pair(run), deque()).append(run)
-        self._fresh = sorted(self._waiting, key=lambda pair: self._waiting[pair][0].group.cost)
+        self._fresh: list[Pair] = []
         self._changed = threading.Condition()
         self._closed = False
+
+    def add(self, runs: Sequence[Run]) -> None:
+        with self._changed:
+            first = not self._waiting
+            for run in runs:
+                self._waiting.setdefault(_pair(run), deque()).append(run)
+            if first:
+                self._fresh = sorted(self._waiting, key=lambda p: self._waiting[p][0].group.cost)
+            self._changed.notify_all()
 
     def take(self, last: Run | None) -> Run | None:
         """The next run for a worker that did `last`. Waits for one; None once closed."""

@@ -1,6 +1,6 @@
 """Stored runs that differ from a wanted one in their budget alone, and so spare it work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from runner.records import Checkpoint, Record
 from runner.scheduling.runs import Run
@@ -8,25 +8,25 @@ from runner.store import Store
 
 
 class Predecessors:
-    """For each wanted run, by its key, the stored run that has gone furthest along its way."""
-
-    def __init__(self, store: Store, runs: Sequence[Run]) -> None:
-        self.final: dict[str, Record] = {}
-        """Those that were solved or diverged within both budgets. The result would be the same."""
+    def __init__(self, store: Store) -> None:
+        self._store, self._lineages = store, store.lineages()
         self.unfinished: dict[str, list[Record]] = {}
-        """Those that used up a smaller budget, the longest first."""
-        lineages = store.lineages() if runs else {}
-        for run in runs if lineages else ():
-            budget = run.settings.steps or 0
-            relatives = store.lookup(lineages[run.lineage]) if run.lineage in lineages else []
-            for earlier in sorted(relatives, key=lambda record: -record.outcome.steps):
-                done = earlier.outcome.steps
-                if done >= budget:
-                    continue
+        """For each wanted run's key, the runs that used up a smaller budget, the longest first."""
+
+    def find(self, run: Run) -> Record | None:
+        """A run that was solved or diverged within both budgets, and so has the same result.
+
+        Failing that, it notes in `unfinished` which ones this run may continue.
+        """
+        keys = self._lineages.get(run.lineage)
+        relatives = self._store.lookup(keys) if keys else []
+        for earlier in sorted(relatives, key=lambda record: -record.outcome.steps):
+            done = earlier.outcome.steps
+            if done < (run.settings.steps or 0):
                 if done < (earlier.settings.steps or 0):
-                    self.final[run.key] = earlier
-                else:
-                    self.unfinished.setdefault(run.key, []).append(earlier)
+                    return earlier
+                self.unfinished.setdefault(run.key, []).append(earlier)
+        return None
 
     def checkpoint(self, store: Store, key: str, machine: Mapping[str, str]) -> Checkpoint | None:
         """Where a run may start on this machine. Another CPU or library would round differently."""

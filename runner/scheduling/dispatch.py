@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from runner.contracts.errors import InputError
 from runner.method import METHOD
 from runner.records import Checkpoint, Outcome
-from runner.scheduling import jobs
+from runner.scheduling import jobs, limits
 from runner.scheduling.backlog import Backlog
 from runner.scheduling.continuation import Predecessors
 from runner.scheduling.jobs import Trained
+from runner.scheduling.listener import Progress
 from runner.scheduling.pool import Slot
 from runner.scheduling.runs import Run
+from runner.scheduling.search import Agenda
 from runner.scheduling.worker import Reply, Request
 from runner.store import Store, StoredRun, Writer
 
@@ -46,16 +48,11 @@ _Event = _Finished | _Saved | BaseException
 
 
 class Dispatcher:
-    def __init__(self, runs: Sequence[Run], writer: Writer) -> None:
-        self._writer = writer
-        self._predecessors = Predecessors(writer, runs)
-        self._refused = [run for run in runs if run.group.refusal]
-        self._repeated = [run for run in runs if run.key in self._predecessors.final]
-        self.to_train = [
-            run for run in runs if not run.group.refusal and run.key not in self._predecessors.final
-        ]
-        self._greeting = Request(jobs.get_ready, (METHOD, {r.group.settings.device for r in runs}))
-        self._backlog = Backlog(self.to_train)
+    def __init__(self, agenda: Agenda, writer: Writer, sweeps: Mapping[str, int]) -> None:
+        """`sweeps` gives each command's number in the store."""
+        self._agenda, self._writer, self._sweeps = agenda, writer, sweeps
+        self._predecessors = Predecessors(writer)
+        self._backlog = Backlog()
         self._events: queue.Queue[_Event] = queue.Queue(MOST_UNSTORED)
         self._unstored: list[_Event] = []
         self._resumable = writer.unfinished()
@@ -63,47 +60,33 @@ class Dispatcher:
         self._deaths: Counter[str] = Counter()
         self._slots: set[Slot] = set()
         self._stopped = False
+        self.to_train = self._without_known(agenda.start())
+        """The runs that can start at once."""
+        self._devices = {run.group.settings.device for run in self.to_train}
 
-    def complete(
-        self,
-        sweeps: Mapping[str, int],
-        slots: Callable[[], Sequence[Slot]],
-        advance: Callable[[Run, Outcome], None],
-    ) -> None:
-        """Finish every run. `slots` is asked again and again, since a cluster may grow.
-
-        `sweeps` gives each command's number in the store, and `advance` hears of each trained run.
-        """
-        self._sweeps = sweeps
-        for run in self._refused:
-            self._unstored.append(
-                _Finished(run, Trained(Outcome("not_applicable", run.group.refusal)))
-            )
-        self._store()
-        for run in self._repeated:
-            earlier = self._predecessors.final[run.key]
-            trained = Trained(earlier.outcome, self._writer.arrays(earlier.key))
-            self._unstored.append(_Finished(run, trained, self._writer.machine(earlier.key)))
-            if len(self._unstored) == MOST_UNSTORED or run is self._repeated[-1]:
-                self._store()
+    def complete(self, slots: Callable[[], Sequence[Slot]], progress: Progress) -> None:
+        """Finish every run. `slots` is asked again and again, since a cluster may grow."""
         try:
-            left = len(self.to_train)
+            left = self._queue(self.to_train, progress)
             while left:
                 for slot in set(slots()) - self._slots:
                     self._slots.add(slot)
                     threading.Thread(target=self._serve, args=[slot], daemon=True).start()
                 with suppress(queue.Empty):
                     self._unstored.append(self._events.get(timeout=0.2))
+                self._unstored += [self._events.get() for _ in range(self._events.qsize())]
                 for event in self._store():
                     if isinstance(event, BaseException):
                         raise event
                     if isinstance(event, _Finished):
-                        advance(event.run, event.trained.outcome)
-                        left -= 1
+                        following = self._without_known(self._agenda.after(event.run))
+                        left += self._queue(following, progress) - 1
+                        progress.advance(event.run, event.trained.outcome)
         except BaseException:
             self._stopped = True
             for slot in self._slots:
                 slot.close()
+            self._unstored += [self._events.get() for _ in range(self._events.qsize())]
             with suppress(InputError):
                 self._store()
             raise
@@ -111,10 +94,30 @@ class Dispatcher:
             self._stopped = True
             self._backlog.close()
 
+    def _queue(self, runs: list[Run], progress: Progress) -> int:
+        progress.expect(runs)
+        self._backlog.add(runs)
+        return len(runs)
+
+    def _without_known(self, runs: list[Run]) -> list[Run]:
+        """Store the runs whose result is known without training, and return those to train."""
+        to_train, pending = [], deque(runs)
+        while pending:
+            run = pending.popleft()
+            if run.group.refusal:
+                known = _Finished(run, Trained(Outcome("not_applicable", run.group.refusal)))
+            elif earlier := self._predecessors.find(run):
+                trained = Trained(earlier.outcome, self._writer.arrays(earlier.key))
+                known = _Finished(run, trained, self._writer.machine(earlier.key))
+            else:
+                to_train.append(run)
+                continue
+            self._writer.add([self._stored_run(known)], {})
+            pending += self._agenda.after(run)
+        return to_train
+
     def _store(self) -> list[_Event]:
         """Write all that has come in, in one transaction."""
-        for _ in range(self._events.qsize()):
-            self._unstored.append(self._events.get())
         finished, checkpoints = [], dict[str, Checkpoint | None]()
         for event in self._unstored:
             if isinstance(event, _Saved):
@@ -133,7 +136,7 @@ class Dispatcher:
         return StoredRun(
             run.record(trained.outcome),
             self._sweeps[run.group.command],
-            run.position,
+            run.group.position * limits.MOST_RUNS + run.seed,
             finished.machine,
             trained.arrays,
             run.lineage,
@@ -164,7 +167,7 @@ class Dispatcher:
             if slot.gone or self._stopped:
                 return None
             if (reply := slot.start()).kind == "done":
-                reply = slot.exchange(self._greeting)
+                reply = slot.exchange(Request(jobs.get_ready, (METHOD, self._devices)))
             if reply.kind == "done":
                 return dict(reply.value)
             if reply.kind == "refused":

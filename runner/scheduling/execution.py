@@ -1,7 +1,7 @@
 """A sweep from start to end: plan it, train what the store lacks, and read its records."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 from runner.contracts.errors import InputError
 from runner.records import Record
@@ -9,7 +9,8 @@ from runner.scheduling import limits, machine, planning
 from runner.scheduling.dispatch import ATTEMPTS, Dispatcher
 from runner.scheduling.listener import SILENT, Listener
 from runner.scheduling.pool import LocalPool, Slot, local_pool
-from runner.scheduling.runs import Plan, Run, runs_of
+from runner.scheduling.runs import Plan, Run
+from runner.scheduling.search import Agenda
 from runner.scheduling.sweep import Sweep
 from runner.scheduling.variants import count_runs
 from runner.scheduling.worker import Request
@@ -34,22 +35,19 @@ def execute_each(sweeps: Sequence[Sweep], listener: Listener = SILENT) -> list[l
     with local_pool() as pool:
         plan = _plan(sweeps, pool, listener, 1 if first.scheduler else min(_cores(first), size))
         with Writer.exclusive(first.out) as writer:
-            finished = writer.finished()
-            missing = [run for run in runs_of(plan.groups) if run.key not in finished]
-            _train(missing, plan, first, pool, writer, listener)
-            return [writer.lookup(run.key for run in runs_of(each)) for each in plan.sweeps]
+            agenda = Agenda(plan.groups, writer)
+            _train(agenda, plan, first, pool, writer, listener)
+            return [writer.lookup(run.key for run in agenda.runs(each)) for each in plan.sweeps]
 
 
 def preview(sweep: Sweep, listener: Listener = SILENT) -> list[tuple[Run, bool]]:
-    """A sweep's runs, and whether each is stored. Writes nothing."""
+    """The runs that a sweep is known to need, and whether each is stored. Writes nothing."""
     _size([sweep])
     with local_pool() as pool:
         plan = _plan([sweep], pool, listener)
-    finished = set()
-    if store := Store.find(sweep.out):
-        with store:
-            finished = store.finished()
-    return [(run, run.key in finished) for run in runs_of(plan.groups)]
+    with Store.find(sweep.out) or nullcontext() as store:
+        agenda = Agenda(plan.groups, store)
+        return [(run, agenda.is_finished(run)) for run in agenda.runs(plan.groups)]
 
 
 def _size(sweeps: Sequence[Sweep]) -> int:
@@ -84,28 +82,29 @@ def _plan(sweeps: Sequence[Sweep], pool: LocalPool, listener: Listener, workers:
 
 
 def _train(
-    runs: list[Run], plan: Plan, sweep: Sweep, pool: LocalPool, writer: Writer, listener: Listener
+    agenda: Agenda, plan: Plan, sweep: Sweep, pool: LocalPool, writer: Writer, listener: Listener
 ) -> None:
+    current = writer.current()
+    trust.remember(plan.sources)
+    numbers = writer.begin((group.command for group in plan.groups), plan.sources)
+    writer.set_display_names(plan.display_names)
+    if outdated := len(current - writer.current()):
+        listener.say(
+            f"Outdated: {plural(outdated, 'stored run')}, from an earlier version of a plug-in "
+            "or a data file. They are kept; `export` and `report` show them with --outdated."
+        )
+    dispatcher = Dispatcher(agenda, writer, numbers)
+    if not dispatcher.to_train:
+        return
     with ExitStack() as stack:
         slots: Callable[[], Sequence[Slot]]
-        dispatcher = Dispatcher(runs, writer)
-        if dispatcher.to_train and sweep.scheduler:
+        if sweep.scheduler:
             from runner.scheduling.cluster import Cluster
 
             slots = stack.enter_context(Cluster(sweep.scheduler, plan.sources, listener.say)).slots
         else:
             slots = pool.slots(_workers(dispatcher.to_train, sweep, listener)).copy
-        current = writer.current()
-        trust.remember(plan.sources)
-        numbers = writer.begin((group.command for group in plan.groups), plan.sources)
-        writer.set_display_names(plan.display_names)
-        if outdated := len(current - writer.current()):
-            listener.say(
-                f"Outdated: {plural(outdated, 'stored run')}, from an earlier version of a plug-in "
-                "or a data file. They are kept; `export` and `report` show them with --outdated."
-            )
-        advance = stack.enter_context(listener.training(dispatcher.to_train))
-        dispatcher.complete(numbers, slots, advance)
+        dispatcher.complete(slots, stack.enter_context(listener.training()))
 
 
 def _cores(sweep: Sweep) -> int:
@@ -114,8 +113,6 @@ def _cores(sweep: Sweep) -> int:
 
 
 def _workers(runs: list[Run], sweep: Sweep, listener: Listener) -> int:
-    if not runs:
-        return 0
     cores = _cores(sweep)
     each = max(run.group.memory for run in runs)
     count = min(cores, machine.fitting_workers(each, min(cores, EARLY_WORKERS)))

@@ -75,7 +75,9 @@ def train(
         plugin = plugins.resolve("architectures", specs.parse(group.architecture), files)
         architecture = plugin.architecture()
         with time_limit(group.timeout), variables_restored(architecture) as variables:
-            result = training.train(task, architecture, run.settings, resume, send_checkpoint)
+            result = training.train(
+                task, architecture, run.settings, resume, send_checkpoint, run.to_beat
+            )
             if variables.restore():  # a checkpoint does not hold them
                 result = replace(result, state=None)
         if result.weights and any(source.is_data for source in group.sources):

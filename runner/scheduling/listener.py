@@ -1,14 +1,20 @@
 """What a sweep has to tell while it runs. The command line shows it, in cli/progress.py."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeAlias
 
 from runner.records import Outcome
 from runner.scheduling.runs import Run
 
-Advance: TypeAlias = Callable[[Run, Outcome], None]
-"""Called for each run as it finishes."""
+
+class Progress:
+    """Hears of runs as they train, and by default does nothing."""
+
+    def expect(self, runs: Sequence[Run]) -> None:
+        """These runs will be trained. A search for the rate adds more as it goes."""
+
+    def advance(self, run: Run, outcome: Outcome) -> None:
+        """This run has finished."""
 
 
 class Listener:
@@ -18,9 +24,9 @@ class Listener:
         """Take a message for the user."""
 
     @contextmanager
-    def training(self, runs: Sequence[Run]) -> Iterator[Advance]:
-        """Surround the training of these runs."""
-        yield lambda run, outcome: None
+    def training(self) -> Iterator[Progress]:
+        """Surround the training of a sweep's runs."""
+        yield Progress()
 
 
 SILENT = Listener()

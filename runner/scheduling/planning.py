@@ -4,6 +4,8 @@ This runs in a worker, so the coordinator loads neither torch nor a plug-in. Wha
 comes first, so that a refusal is quick.
 """
 
+import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,11 +42,18 @@ GRACE_SECONDS = 10
 def plan(sweeps: Sequence[Sweep], stored: Mapping[str, Source], snapshot_dir: Path) -> Plan:
     files = Naming(stored, snapshot_dir)
     notes: list[str] = []
-    groups = []
+    groups, positions = [], itertools.count()
     for sweep in sweeps:
         files.fallback = sweep.folder
         files.known |= sweep.definitions.write(snapshot_dir)
-        groups.append(tuple(_Planner(sweep, files, notes).groups()))
+        planned = _Planner(sweep, files, notes).groups()
+        groups.append(tuple(replace(each, position=next(positions)) for each in planned))
+    # Two groups may share runs, and what one of them abandons the other may need whole.
+    uses = Counter((group.lineage, group.settings.steps) for each in groups for group in each)
+    groups = [
+        tuple(replace(g, races=g.races and uses[g.lineage, g.settings.steps] == 1) for g in each)
+        for each in groups
+    ]
     return Plan(tuple(groups), tuple(dict.fromkeys(notes)))
 
 
@@ -163,6 +172,8 @@ class _Planner:
                 timeout=self.sweep.timeout,
                 params=self.sweep.params,
                 display_name=plugin.display_name,
+                searches_rate=not self.sweep.lr,
+                races=each.early_stop and tried.facts.is_timed,
             )
 
     def _sized(self, tried: _Tried, plugin: Plugin, wanted: int) -> Plugin:

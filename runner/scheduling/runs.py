@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -36,6 +36,12 @@ class Group:
     cautions: tuple[str, ...] = ()
     """What the checks before training found that bears on the scores."""
     display_name: str | None = None
+    searches_rate: bool = False
+    """Whether `rates` are only where a search starts."""
+    races: bool = False
+    """Whether that search abandons a rate once it is slower than one that solved the task."""
+    position: int = 0
+    """Its place in its sweep, which orders the rows of a summary."""
 
     @cached_property
     def digests(self) -> Mapping[str, str]:
@@ -60,8 +66,8 @@ class Run:
     group: Group
     lr: float
     seed: int
-    position: int
-    """Its place in its sweep."""
+    to_beat: int | None = None
+    """The update by which another rate solved the task. If this run has not, it is abandoned."""
 
     @property
     def key(self) -> str:
@@ -120,15 +126,3 @@ class Plan:
     @property
     def sources(self) -> list[Source]:
         return list({s.name: s for group in self.groups for s in group.sources}.values())
-
-
-def runs_of(groups: Iterable[Group]) -> Iterator[Run]:
-    """Each run once, though several specs or sweeps may ask for it."""
-    seen: dict[tuple[str, int | None], dict[float, int]] = {}
-    position = 0
-    for group in groups:
-        seeds = seen.setdefault((group.lineage, group.settings.steps), {})
-        for lr in group.rates:
-            for seed in range(seeds.get(lr, 0), group.seeds):
-                seeds[lr], position = seed + 1, position + 1
-                yield Run(group, lr, seed, position)

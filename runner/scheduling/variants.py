@@ -11,6 +11,7 @@ from runner.optimizers import DEFAULT_RATES, Optimizer, Truncation
 from runner.plugins.faults import unknown
 from runner.plugins.parameters import declared, validated
 from runner.scheduling import limits
+from runner.scheduling.search import SEARCH_SEEDS
 from runner.scheduling.sweep import Sweep
 from runner.settings import Settings
 from runner.specs import Spec
@@ -19,9 +20,11 @@ _STYLES = get_args(declared(Truncation)["style"].annotation)
 
 
 def count_runs(sweep: Sweep) -> int:
-    """The size of a sweep's grid, without loading anything."""
+    """A sweep's runs, less any further rates that a search tries. It loads nothing."""
     pairs = math.prod(len([*expanded(texts)]) for texts in (sweep.tasks, sweep.architectures))
-    return pairs * sweep.seeds * sum(len(rates(sweep, each)) for each in _expanded_settings(sweep))
+    seeds = sweep.seeds if sweep.lr else min(sweep.seeds, SEARCH_SEEDS)
+    rows = [len(rates(sweep, each)) for each in _expanded_settings(sweep)]
+    return pairs * sum(sweep.seeds + (count - 1) * seeds for count in rows)
 
 
 def expanded(texts: tuple[str, ...]) -> Iterator[Spec]:
@@ -39,7 +42,7 @@ def variants(sweep: Sweep) -> list[Settings]:
 
 
 def rates(sweep: Sweep, settings: Settings) -> tuple[float, ...]:
-    """The learning rates that were given, or else the optimizer's own."""
+    """The learning rates that were given, or else those at which the search starts."""
     name: Any = specs.parse(settings.optimizer).name.lower()
     if name not in DEFAULT_RATES:
         raise unknown("There is no optimizer", name, DEFAULT_RATES)

@@ -78,7 +78,13 @@ class Store:
 
     def finished(self) -> set[str]:
         """The keys that need no training, whether or not they are current."""
-        return {key for (key,) in self._rows("SELECT key FROM runs WHERE status != 'failed'")}
+        query = "SELECT key FROM runs WHERE status NOT IN ('failed', 'abandoned')"
+        return {key for (key,) in self._rows(query)}
+
+    def abandoned(self) -> dict[str, int]:
+        """The runs that a search for the rate cut short, with the updates that each had done."""
+        runs = self._records("runs WHERE status = 'abandoned'")
+        return {run.key: run.outcome.steps for run in runs}
 
     def unfinished(self) -> set[str]:
         """The keys that have a checkpoint."""

@@ -111,8 +111,9 @@ class Writer(Store):
         with self._writing() as database:
             for run in runs:
                 record = run.record
+                status = "abandoned" if record.outcome.abandoned else record.outcome.status
                 row = (
-                    *(record.key, run.sweep, run.position, record.outcome.status),
+                    *(record.key, run.sweep, run.position, status),
                     *(archive.to_json(record.sources), archive.to_json(run.machine)),
                     *(encoding.write_record(record), run.lineage),
                 )

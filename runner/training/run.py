@@ -14,12 +14,11 @@ import torch
 from runner import archive
 from runner.architecture import Architecture
 from runner.compiler.denormals import denormals_flushed
-from runner.compiler.purity import copy_of
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.diagnostics import activity, answers, gradients
 from runner.network import build, not_applicable
-from runner.records import Checkpoint, Curves, Outcome, Probe, Result, Scores
+from runner.records import Checkpoint, Curves, Outcome, Probe, Result, Scores, TaskFacts
 from runner.rng import seeded
 from runner.settings import Settings
 from runner.training import schedule
@@ -34,6 +33,7 @@ from runner.training.weights import get_weights, own_state, set_weights
 SAFE_SLACK = 0.25
 """Training stops early at this share of the error that "solved" allows: at 99.75% accuracy."""
 CHECKPOINT_SECONDS = 30.0
+ABANDONED = "abandoned by the search for a rate, since another rate had solved the task by then"
 
 
 def train(
@@ -42,8 +42,12 @@ def train(
     settings: Settings,
     resume: Checkpoint | None = None,
     save: Callable[[Checkpoint], None] | None = None,
+    to_beat: int | None = None,
 ) -> Result:
-    """Train and test. `save` gets checkpoints; from one, `resume` gives the unbroken result."""
+    """Train and test. `save` gets checkpoints; from one, `resume` gives the unbroken result.
+
+    A run that has not solved the task by the update `to_beat` is abandoned there.
+    """
     if reason := not_applicable(architecture, task, truncated=settings.truncate is not None):
         return Result(Outcome("not_applicable", reason))
     with _isolated():
@@ -51,7 +55,7 @@ def train(
         noise_seed = settings.seed + 2**31
         with seeded(noise_seed):
             torch.manual_seed(noise_seed)  # a GPU's generator too
-            return _Run(task, engine, settings, save).complete(resume)
+            return _Run(task, engine, settings, save).complete(resume, to_beat or math.inf)
 
 
 @contextmanager
@@ -84,22 +88,27 @@ class _Run:
         self.history = History()
         self.unprobed: deque[tuple[int, dict[str, Any]]] = deque(maxlen=schedule.PROBES_KEPT)
         """Weights to probe, by update. Most give way to later ones before that costs anything."""
+        self.first_weights: dict[str, Any] | None = None
+        self.prober: gradients.Prober | None = None
+        self.abandoned = False
         self.first_own_state = own_state(self.network)
         self.last_state: bytes | None = None
         """What continues this run under a larger budget."""
 
-    def complete(self, resume: Checkpoint | None) -> Result:
+    def complete(self, resume: Checkpoint | None, to_beat: float) -> Result:
         slices = self._slices()
         if not (resume and self._resume(resume, slices)):
-            self.history.probes += self._probe(0)
-        fault = self._train(slices)
+            self.first_weights = get_weights(self.network)
+        fault = self._train(slices, to_beat)
+        if self.abandoned:
+            return self._result(None)
         self._probe_kept_weights()
         history, update = self.history, len(self.history.losses)
         if history.best and not fault:
             set_weights(self.network, history.best)
             update, _, _ = min(history.validations, key=lambda validation: validation[2])
             history.probes = [probe for probe in history.probes if probe.step < update]
-        history.probes += self._probe(update)
+        history.probes += self._probe(update, get_weights(self.network))
         return self._result(fault)
 
     def _slices(self) -> Iterator[UpdateSlice]:
@@ -121,7 +130,7 @@ class _Run:
         self.checkpointer.restore(checkpoint)
         return True
 
-    def _train(self, slices: Iterator[UpdateSlice]) -> str | None:
+    def _train(self, slices: Iterator[UpdateSlice], to_beat: float) -> str | None:
         """Update until the budget is spent or the task is solved. Returns why it diverged.
 
         A checkpoint is made after an update and before its validation, so a resumed run begins
@@ -134,8 +143,11 @@ class _Run:
                 self._keep_last_state()
                 self._validate(done)
                 return None
-            if done and done == schedule.next_validation(done - 1) and self._validate(done):
-                return None
+            if done and done == schedule.next_validation(done - 1):
+                may_stop = self._validate(done)
+                self.abandoned = done >= to_beat and not self.history.solved
+                if may_stop or self.abandoned:
+                    return None
             if done == schedule.next_probe(done - 1):
                 self.unprobed.append((done, get_weights(self.network)))
             pause = min(self.budget, schedule.next_validation(done), schedule.next_probe(done))
@@ -173,18 +185,20 @@ class _Run:
             self._probe_kept_weights()
             self.last_state = self.checkpointer.state(self.history)
 
-    def _probe(self, update: int, weights: dict[str, Any] | None = None) -> list[Probe]:
-        """A probe of the network, or of these earlier weights; none if the network allows none."""
+    def _probe(self, update: int, weights: dict[str, Any]) -> list[Probe]:
+        """A probe of the network with these weights; none if the network allows none."""
         with seeded(0), suppress(Exception):  # a diagnostic never costs a run
-            network = self.network
-            if weights:
-                network = copy_of(network)
-                set_weights(network, weights)
-            return [gradients.probe(network, self.data.held_out("validation"), update)]
+            if not self.prober:
+                self.prober = gradients.Prober(self.network, self.data.held_out("validation"))
+            set_weights(self.prober.network, weights)
+            return [self.prober.probe(update)]
         return []
 
     def _probe_kept_weights(self) -> None:
         probes = self.history.probes
+        if self.first_weights:
+            probes += self._probe(0, self.first_weights)
+            self.first_weights = None
         while self.unprobed:
             probes += self._probe(*self.unprobed.popleft())
         del probes[1 : -schedule.PROBES_KEPT]
@@ -203,14 +217,22 @@ class _Run:
         if task.real_data and all(loss < earlier for _, _, earlier in history.validations):
             history.best = get_weights(self.network)
         history.validations.append((step, score, loss))
-        may_stop = self.settings.early_stop and not task.test_lengths
+        may_stop = self.settings.early_stop
         if not self.facts.is_solved(score) or (history.solved and not may_stop):
             return False
+        safe = replace(self.facts, threshold=threshold(task, SAFE_SLACK))
         score, _ = self._validation(None)
         if self.facts.is_solved(score) and not history.solved:
             history.solved = (step, history.seconds)
-        safe = replace(self.facts, threshold=threshold(task, SAFE_SLACK))
-        return may_stop and bool(safe.is_solved(score))
+        return may_stop and bool(safe.is_solved(score)) and self._longer_are_solved(safe)
+
+    def _longer_are_solved(self, facts: TaskFacts) -> bool:
+        """Whether validation meets the threshold at each of the task's test lengths too."""
+        for length in sorted(self.task.test_lengths, reverse=True):  # the likeliest to fail first
+            scores = self.predictor.score([self.data.at_length("validation", length)])
+            if not facts.is_solved(scores.of(facts.metric) or 0.0):
+                return False
+        return True
 
     def _result(self, fault: str | None) -> Result:
         history, settings = self.history, self.settings
@@ -223,6 +245,8 @@ class _Run:
         recent = per_epoch if per_epoch and has_epoch else schedule.validation_interval(len(losses))
         outcome = Outcome(
             "ok",
+            reason=ABANDONED if self.abandoned else None,
+            abandoned=self.abandoned,
             engine=self.engine.name,
             engine_reason=self.engine.reason,
             initialisation=self.network.initialisation,
@@ -244,6 +268,8 @@ class _Run:
             weights = history.best or get_weights(self.network)
             tested = self._test(outcome)
             if all(math.isfinite(s.loss or 0) for s in (tested.validation, tested.test)):
+                if self.abandoned:  # no report looks inside it
+                    return Result(tested, curves, weights)
                 with suppress(Exception):  # a diagnostic never costs a run
                     curves = replace(curves, examples=answers.measure(self.predictor))
                     if settings.seed == 0:

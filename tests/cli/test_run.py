@@ -24,7 +24,7 @@ def test_run_prints_its_own_runs_and_the_folder_keeps_all(capsys, tmp_path):
     options = {"seeds": 1, "lr": 0.01, "steps": 3}
     assert len(runner.sweep("recall[delay=3]", "rnn[hidden=4]", **options)) == 1
     (tmp_path / "sweep.toml").write_text('t = "recall[delay=4]"\na = "rnn[hidden=4]"\nsteps = 3')
-    assert status(["run", "sweep.toml", "--seeds", "1", "--no-report"]) == 0
+    assert status(["run", "sweep.toml", "--seeds", "3", "--lr", "0.1", "--no-report"]) == 0
     printed = capsys.readouterr().out
     assert "recall[delay=4]" in printed
     assert "recall[delay=3]" not in printed

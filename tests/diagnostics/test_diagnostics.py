@@ -56,7 +56,7 @@ def network_for(core, task, parameters=None, **options):
 
 
 def probed(network, task):
-    return gradients.probe(network, data_of(task).held_out("validation"), 0)
+    return gradients.Prober(network, data_of(task).held_out("validation")).probe(0)
 
 
 def first_examples(task, split, count):

@@ -9,7 +9,8 @@ def test_long_pairs_go_first_and_a_worker_keeps_its_pair_until_it_helps_another(
         for task, cost, count in [("short", 1, 1), ("long", 9, 3), ("middle", 5, 2)]
         for _ in range(count)
     ]
-    backlog, run, taken = Backlog(runs), None, []
+    backlog, run, taken = Backlog(), None, []
+    backlog.add(runs)
     assert backlog.take(None).group.task == "long"
     for _ in range(5):
         run = backlog.take(run)

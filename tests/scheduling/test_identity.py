@@ -48,7 +48,7 @@ def another_value(option):
 def test_each_setting_gives_a_new_key_a_row_and_a_column_of_its_own(option):
     value = another_value(option)
     groups = GROUP, replace(GROUP, settings=Settings(**{option.name: value}))
-    usual, changed = (Run(group, 0.01, 0, 0).record(Outcome("ok")) for group in groups)
+    usual, changed = (Run(group, 0.01, 0).record(Outcome("ok")) for group in groups)
     assert usual.key != changed.key
     assert len(summarise([usual, changed])) == 2
     assert changed.settings.exported()[option.exported_as or option.name] == value
@@ -56,14 +56,14 @@ def test_each_setting_gives_a_new_key_a_row_and_a_column_of_its_own(option):
 
 def test_every_field_of_the_settings_is_declared_or_is_the_seed_or_the_rate():
     assert vars(Settings()).keys() - SETTINGS.keys() == {"seed", "lr"}
-    assert len({Run(GROUP, lr, seed, 0).key for lr in (1, 2) for seed in (0, 1)}) == 4
+    assert len({Run(GROUP, lr, seed).key for lr in (1, 2) for seed in (0, 1)}) == 4
 
 
 @pytest.mark.parametrize(("schedule", "lineages"), [("constant", 1), ("plateau", 1), ("cosine", 2)])
 def test_a_cosine_run_is_no_relative_of_one_with_another_budget(schedule, lineages):
     optimizer = f"adamw[schedule={schedule},warmup=5]"
     groups = [replace(GROUP, settings=Settings(optimizer=optimizer, steps=n)) for n in (20, 40)]
-    assert len({Run(group, 0.01, 0, 0).lineage for group in groups}) == lineages
+    assert len({Run(group, 0.01, 0).lineage for group in groups}) == lineages
 
 
 def test_every_option_has_a_flag_with_its_help(capsys, monkeypatch):
@@ -76,9 +76,9 @@ def test_every_option_has_a_flag_with_its_help(capsys, monkeypatch):
 
 
 def test_the_method_version_is_part_of_the_key(monkeypatch):
-    before = Run(replace(GROUP), 0.01, 0, 0).key
+    before = Run(replace(GROUP), 0.01, 0).key
     monkeypatch.setattr(runs, "METHOD", runs.METHOD + 1)
-    assert Run(replace(GROUP), 0.01, 0, 0).key != before
+    assert Run(replace(GROUP), 0.01, 0).key != before
 
 
 def test_a_comment_in_our_own_code_hides_nothing_and_trains_nothing(lab):
@@ -140,7 +140,7 @@ def exported(capsys, folder):
         ({"tasks": "reversal", "engine": "torch", "optimizer": "nesterov"}, 25, 45),
         ({"tasks": "reversal", "examples": 100, "truncate": "sliding[3]"}, 40, 170),
         ({"tasks": "text[tokens=300]", "lr": 0.1, "batch": 8}, 215, 330),
-        ({"tasks": "chef[ahead=3]", "lr": 0.1}, 95, 120),
+        ({"tasks": "chef[ahead=3]", "lr": 0.1, "early_stop": False}, 95, 120),
     ],
     ids=["plain", "torch", "truncated", "best weights", "solved"],
 )

@@ -5,8 +5,9 @@ from runner.scheduling import Sweep
 from runner.scheduling.variants import count_runs
 
 
-def test_the_default_sweep_is_four_tasks_by_six_cells_by_three_rates_by_five_seeds():
-    assert count_runs(Sweep()) == 360
+def test_the_default_sweep_tries_three_rates_on_two_of_its_five_seeds():
+    assert count_runs(Sweep()) == 4 * 6 * (3 * 2 + 3)
+    assert count_runs(Sweep(lr=[1, 2, 3])) == 4 * 6 * 3 * 5
 
 
 def test_a_sweep_file_takes_the_names_of_the_flags_and_flags_override_it(tmp_path):

@@ -120,3 +120,14 @@ def test_truncated_losses_and_gradients_follow_their_definitions(monkeypatch, st
 def test_a_held_out_stream_scores_each_step_once(size):
     batches = list(data_of(Counting(size)).held_out("test"))
     assert sorted(np.concatenate([b.inputs[b.scored] for b in batches])) == list(range(size))
+
+
+@pytest.mark.parametrize("examples", [None, 1000])
+def test_a_batch_holds_sequences_of_like_length_and_every_length_comes_as_often(examples):
+    settings = Settings(batch=128 if examples is None else 32, examples=examples)
+    block = next(data_of(load_task("parity")).blocks(settings))
+    lengths, stops = block.batch.lengths, [each.stop for each in block.slices]
+    padded = sum(each.stop * each.rows for each in block.slices)
+    assert lengths.sum() / padded > 0.93
+    assert lengths.mean() == pytest.approx(20.5, abs=1.5)
+    assert abs(np.corrcoef(stops, range(len(stops)))[0, 1]) < 0.5

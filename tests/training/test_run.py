@@ -92,21 +92,22 @@ def test_noise_from_numpy_and_random_follows_the_seed_and_survives_a_checkpoint(
     same(whole, train(RECALL, architecture, settings, resume=joined(saved[:6])))
 
 
-def test_a_run_stops_once_solved_unless_told_not_to_or_tested_further():
+def test_a_run_stops_once_solved_at_every_length_unless_told_not_to():
     architecture, settings = load_architecture("gru[hidden=16]"), Settings(steps=600, lr=0.01)
     stopped = train(load_task("recall[delay=5]"), architecture, settings).outcome
     assert stopped.solved
     assert stopped.solved_at <= stopped.steps < 600
     assert train(RECALL, architecture, replace(settings, early_stop=False)).outcome.steps == 600
     chef = train(load_task("chef"), architecture, settings).outcome
-    assert (chef.solved, chef.steps) == (True, 600)
+    assert chef.solved_at <= chef.steps < 600
+    assert min(chef.accuracy_by_length.values()) == 1
     assert max(chef.accuracy_by_length) > 21
 
 
 def test_fitting_the_training_lengths_is_not_timed_as_solving_longer_ones():
     task, settings = load_task("parity[length=8,beyond=10]"), Settings(steps=800, lr=0.01)
     result = train(task, load_architecture("gru[hidden=16]"), settings)
-    assert result.curves.validation_scores[-10] == 1
+    assert result.curves.validation_scores[-1] == 1
     assert (result.outcome.solved, result.outcome.solved_at) == (True, None)
 
 

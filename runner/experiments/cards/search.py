@@ -21,7 +21,7 @@ class Trial:
     architecture: str
     seeds: int
     lr: float | None
-    """None tries every default rate."""
+    """None searches for the rate."""
 
 
 Train: TypeAlias = Callable[[Sequence[Trial]], Sequence[Sequence[Record]]]

@@ -153,14 +153,20 @@ def _lines(axes: Axes, middle: Points, seeds: Sequence[Points], style: LineStyle
 def rates(axes: Axes, pairs: Sequence[Pair], styles: Styles, name: str = "validation") -> None:
     """A measure against the learning rate, with a large mark at the rate that was chosen."""
     measure = pairs[0].measure(name)
+    title = "By rate (ringed: chosen)"
     for index, pair in enumerate(pairs):
         shift = 1.5 ** _nudge(index, len(pairs))
         tried = grouped(filter(has_score, pair.trials), lambda run: run.lr)
         values = {lr * shift: replace(pair, lr=lr).values(name) for lr in tried}
+        for lr, runs in tried.items():
+            if any(run.outcome.abandoned for run in runs):  # it was slower, and need not be worse
+                middle = in_axis_units(measure, np.median(values.pop(lr * shift)))
+                axes.plot(lr * shift, middle, markerfacecolor="none", **styles[pair.label].points)
+                title = "By rate (ringed: chosen; hollow: cut short)"
         _medians(axes, measure, values, styles[pair.label])
         chosen = pair.lr * shift, in_axis_units(measure, np.median(pair.values(name)))
         axes.plot(*chosen, markersize=8, markeredgecolor=INK, **styles[pair.label].points)
-    axes.set(title="By rate (ringed: chosen)", xlabel="learning rate")
+    axes.set(title=title, xlabel="learning rate")
     every = sorted({run.lr for pair in pairs for run in pair.trials})
     axes.set_xlim(every[0] / 1.5, every[-1] * 1.5)
     logarithmic(axes, "x")

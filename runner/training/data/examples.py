@@ -12,7 +12,7 @@ from runner.network.batches import draw
 from runner.optimizers import Truncation
 from runner.settings import Settings
 from runner.training.data.base import BLOCK_STEPS, PART, TaskData, generator
-from runner.training.data.slices import BatchBlock, cut
+from runner.training.data.slices import BatchBlock, cut, grouped_by_length
 
 EXAMPLES = 1000
 """In each of the validation and test sets."""
@@ -22,21 +22,22 @@ SHARES = 16
 """Where inputs repeat, validation and test each draw from one such share of them."""
 SURVEYED = 4096
 """Examples drawn to find out whether inputs repeat."""
+LENGTH_GROUPS = 16
+"""The fewest updates in a block whose sequences differ in length, and so are sorted by it."""
 
 
 class Examples(TaskData):
     """Training draws fresh examples from the task, or passes over a fixed set of them."""
 
     def blocks(self, settings: Settings) -> Iterator[BatchBlock]:
-        truncation = Truncation.parse(settings.truncate)
+        truncation, rng = Truncation.parse(settings.truncate), generator("train", settings.seed, 2)
         for batch in self._epochs(settings) if settings.examples else self._fresh(settings):
-            yield cut(batch, settings.batch, truncation)
+            yield cut(grouped_by_length(batch, settings.batch, rng), settings.batch, truncation)
 
     def epoch_updates(self, settings: Settings) -> int | None:
         if settings.examples is None:
             return None
-        block = cut(self._fixed_set(settings), settings.batch, Truncation.parse(settings.truncate))
-        return sum(update_slice.scored > 0 for update_slice in block.slices)
+        return sum(update_slice.scored > 0 for update_slice in next(self.blocks(settings)).slices)
 
     def seen(self, settings: Settings) -> list[Batch]:
         first = self._fixed_set(settings) if settings.examples else next(self._fresh(settings))
@@ -48,8 +49,9 @@ class Examples(TaskData):
 
     def _fresh(self, settings: Settings) -> Iterator[Batch]:
         rng, size = generator("train", settings.seed), settings.batch
-        example_size = next(iter(self.held_out("validation", 1))).inputs[:, 0].size
-        updates = min(max(2, BLOCK_STEPS // (example_size * size)), 256)
+        sample = next(iter(self.held_out("validation", 1)))
+        fewest = 2 if sample.lengths is None else LENGTH_GROUPS
+        updates = min(max(fewest, BLOCK_STEPS // (sample.inputs[:, 0].size * size)), 256)
         while True:
             batch = self._draw_for_training(rng, updates * size)
             if batch.size >= size:

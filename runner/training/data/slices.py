@@ -33,6 +33,18 @@ class BatchBlock:
     slices: list[UpdateSlice]
 
 
+def grouped_by_length(batch: Batch, size: int, rng: np.random.Generator) -> Batch:
+    """The examples in groups of `size` that are of like length, with the groups in random order.
+
+    An update runs to the end of its longest sequence, so this spares it most of the padding.
+    """
+    if batch.lengths is None:
+        return batch
+    whole = batch.size - batch.size % size
+    groups = np.argsort(batch.lengths[:whole], kind="stable").reshape(-1, size)
+    return batch.take(np.append(rng.permutation(groups), np.arange(whole, batch.size)))
+
+
 def cut(batch: Batch, size: int, truncation: Truncation | None) -> BatchBlock:
     """A block whose updates each take `size` examples, whole or in truncated windows."""
     first_rows = np.arange(0, batch.size, size)

@@ -1,0 +1,99 @@
+"""Which runs a sweep needs. Without `--lr`, that depends on how its first runs turn out."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from runner.analysis.pairs import grouped
+from runner.analysis.scores import choose, has_score, rate_merit, updates_to_solve
+from runner.records import Record
+from runner.scheduling.runs import Group, Run
+from runner.store import Store
+
+SEARCH_SEEDS = 2
+"""How many seeds try each rate."""
+MOST_FURTHER_RATES = 4
+"""How far the search may go beyond the optimizer's usual rates: a factor of 100."""
+
+
+def search(group: Group, results: Callable[[list[Run]], list[Record] | None]) -> list[Run]:
+    """The group's runs, as far as they can be told. `results` is None for unfinished ones.
+
+    Two seeds try the usual rates, and then the next rate outwards for as long as the highest or the
+    lowest is the best. The other seeds train at the best rate alone.
+    """
+    if not group.searches_rate or group.refusal:
+        return [Run(group, lr, seed) for lr in group.rates for seed in range(group.seeds)]
+    seeds = range(min(SEARCH_SEEDS, group.seeds))
+    # In a race the highest rate goes first, since it is the likeliest to set a time to beat.
+    next_rates = [max(group.rates)] if group.races else list(group.rates)
+    runs: list[Run] = []
+    to_beat = None
+    while True:
+        runs += [Run(group, lr, seed, to_beat) for lr in next_rates for seed in seeds]
+        records = results(runs)
+        if records is None:
+            return runs
+        tried = grouped(sorted(records, key=lambda run: run.lr), lambda run: run.lr)
+        best = choose(tried, rate_merit)
+        slowest = max(updates_to_solve(run, run.outcome.validation) for run in tried[best])
+        to_beat = int(slowest) if group.races and slowest < math.inf else None
+        if next_rates := [lr for lr in group.rates if lr not in tried]:
+            continue
+        at_end = best in (min(tried), max(tried)) and any(map(has_score, records))
+        if not at_end or len(tried) == len(group.rates) + MOST_FURTHER_RATES:
+            return runs + [Run(group, best, seed) for seed in range(len(seeds), group.seeds)]
+        next_rates = [_next_rate(best, 1 if best == max(tried) else -1)]
+
+
+def _next_rate(lr: float, direction: int) -> float:
+    """The neighbour of a rate in the series 0.001, 0.003, 0.01, 0.03 and so on."""
+    power, half = divmod(round(2 * math.log10(lr)) + direction, 2)
+    return float(f"{3 if half else 1}e{power}")
+
+
+class Agenda:
+    """Tells which runs to train next, as others finish. A run that groups share is told once."""
+
+    def __init__(self, groups: Sequence[Group], store: Store | None) -> None:
+        self._groups, self._store = groups, store
+        self._finished = store.finished() if store else set()
+        self._abandoned = store.abandoned() if store else {}
+        """The updates that each abandoned run has done."""
+        self._told: set[str] = set()
+        self._waiting: dict[str, list[Group]] = {}
+        """The searches that wait for each run."""
+
+    def runs(self, groups: Iterable[Group]) -> list[Run]:
+        """All runs that these groups are known to need, stored or not."""
+        runs = (run for group in groups for run in search(group, self._results))
+        return list({run.key: run for run in runs}.values())
+
+    def is_finished(self, run: Run) -> bool:
+        key = run.key
+        return key in self._finished or self._abandoned.get(key, 0) >= (run.to_beat or math.inf)
+
+    def start(self) -> list[Run]:
+        return self._untold(self._groups)
+
+    def after(self, run: Run) -> list[Run]:
+        """Call this once the run is stored, even as failed."""
+        if run.to_beat:
+            self._abandoned[run.key] = run.to_beat
+        else:
+            self._finished.add(run.key)
+        return self._untold(self._waiting.pop(run.key, []))
+
+    def _untold(self, groups: Iterable[Group]) -> list[Run]:
+        runs = []
+        for group in groups:
+            missing = [run for run in self.runs([group]) if not self.is_finished(run)]
+            if missing and group.searches_rate:
+                self._waiting.setdefault(missing[-1].key, []).append(group)
+            runs += [run for run in missing if run.key not in self._told]
+            self._told.update(run.key for run in missing)
+        return runs
+
+    def _results(self, runs: list[Run]) -> list[Record] | None:
+        if self._store and all(map(self.is_finished, runs)):
+            return self._store.lookup(run.key for run in runs)
+        return None
