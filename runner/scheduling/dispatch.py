@@ -151,8 +151,8 @@ class Dispatcher:
 
     def _feed(self, slot: Slot) -> None:
         """Keep one slot busy until the sweep ends or the slot is lost."""
-        run, machine = None, self._start(slot)
-        while machine and (run := self._backlog.take(run)):
+        machine = self._start(slot)
+        while machine and (run := self._backlog.take(slot)):
             if slot.gone:
                 self._backlog.give_back(run)
                 return
