@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from runner.compiler.graph.nodes import reachable
 from runner.contracts.task import Array, Batch
 from runner.diagnostics import Diagnostic
 from runner.diagnostics.answers import answered, draw_example
@@ -87,13 +88,9 @@ def _sigmoids(parts: Sequence[Tensor]) -> list[Tensor]:
 
     Autograd keeps them, even those inside a built-in such as `torch.nn.GRUCell`.
     """
-    pending: list[Any] = [part.grad_fn for part in parts]
-    nodes: set[Any] = set()
-    while pending:
-        if (node := pending.pop()) is not None and node not in nodes:
-            nodes.add(node)
-            pending += [parent for parent, _ in node.next_functions]
-    sigmoids = [node for node in nodes if node.name() == "SigmoidBackward0"]
+    last: list[Any] = [part.grad_fn for part in parts]
+    nodes = reachable(last, lambda node: [each for each, _ in node.next_functions] if node else [])
+    sigmoids = [node for node in nodes if node and node.name() == "SigmoidBackward0"]
     return [node._saved_result for node in sorted(sigmoids, key=lambda node: node._sequence_nr())]
 
 
