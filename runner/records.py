@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from runner import specs
 from runner.contracts.task import Array, Metric
 from runner.method import METHOD
 from runner.settings import Settings
@@ -232,11 +233,15 @@ class Record:
     @property
     def task_sources(self) -> dict[str, str]:
         """Those of its sources that the task's spec names, with the helpers that they import."""
-        mains = [name for name in self.sources if name in self.task]
+        spec = specs.parse(self.task)
+        place = spec.name.rpartition(":")[0]  # the file or the module in FILE:Class
+        names = {place, f"<{spec.name}>", f"<tasks/{spec.name}>"}
+        for value in spec.parameters.values():  # any of them may be a data file, or several
+            names.update(value if isinstance(value, tuple) else [value])
         return {
             name: digest
             for name, digest in self.sources.items()
-            if any(name == main or name.startswith(f"{main}/") for main in mains)
+            if name in names or name.startswith((f"{place}/", f"{place}:"))
         }
 
 

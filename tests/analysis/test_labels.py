@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from runner.analysis.labels import matches
-from runner.analysis.pairs import summarise
+from runner.analysis.pairs import matching, summarise
 from tests.report.invented import run
 
 
@@ -45,3 +45,38 @@ def test_display_names_replace_specs_and_never_make_two_rows_alike():
     runs = [replace(run(architecture=spec), display_name=name) for spec, name in names.items()]
     found = [pair.label for pair in summarise(runs)]
     assert found == ["Ours", "Theirs (rnn)", "Theirs (rnn[layers=2])", "lstm (mlp)", "lstm"]
+
+
+def test_an_architectures_file_never_counts_as_a_version_of_the_task():
+    task, own = "recall_rnn.py:Recall", {"recall_rnn.py": "1"}
+    runs = [
+        run(task=task, architecture="rnn.py:RNN", sources=own | {"rnn.py": "2"}),
+        run(task=task, architecture="gru", sources=own),
+    ]
+    assert [pair.task_label for pair in summarise(runs)] == [task, task]
+
+
+@pytest.mark.parametrize(
+    ("task", "source"),
+    [
+        ("mine.py:Mine", "mine.py"),
+        ("mine.py:Mine", "mine.py/parts/rule.py"),
+        ("package.rules:Mine", "package.rules:rules.py"),
+        ("__main__:Mine", "<__main__:Mine>"),
+        ("recall[delay=5]", "<tasks/recall>"),
+        ("text[file=book.txt]", "book.txt"),
+        ("mine.py:Mine[files=(a.txt,'b, c.txt')]", "b, c.txt"),
+    ],
+)
+def test_two_versions_of_a_task_are_never_ranked_together(task, source):
+    old, new = summarise([run(task=task, sources={source: digest}) for digest in "12"])
+    assert old.task_label != new.task_label
+
+
+def test_a_display_name_chooses_its_own_row_and_no_other_of_that_class():
+    pairs = summarise(
+        [replace(run(architecture="gru"), display_name="Ours"), run(architecture="gru[layers=2]")]
+    )
+    assert matching(pairs, "architecture", "Ours") == pairs[:1]
+    assert matching(pairs, "architecture", "gru") == pairs
+    assert matching(pairs, "architecture", "gru", closest=True) == pairs[:1]
