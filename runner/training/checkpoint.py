@@ -29,6 +29,9 @@ class History:
     """Updates and seconds until validation first met the threshold."""
     best: dict[str, Any] = field(default_factory=dict)
     """The weights that did best on validation, for real data."""
+    fault: str | None = None
+    """Why it diverged, if it did."""
+    abandoned: bool = False
 
 
 class Checkpointer:
