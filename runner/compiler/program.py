@@ -13,6 +13,7 @@ from torch import Tensor
 from runner.compiler.graph.derived import derive
 from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Trace, gradient_of, weight_name
 from runner.compiler.loops.buffers import Region
+from runner.compiler.loops.workspace import arena_size
 from runner.compiler.machine_code.frame import ArrayUse, Mode
 
 Arrays = Mapping[str, Tensor | NDArray[np.float32] | None]
@@ -225,7 +226,7 @@ class Program:
                     max_row = min(max_row, has_rows - rows)
                     max_step = min(max_step, has_steps - steps)
         tapes = math.ceil(rows / self.kernel.lanes) if mode & Mode.TAPE else 1
-        size = tapes * (self.kernel.sizes["scratch"] + (steps + 2) * self.kernel.sizes["tape"])
+        size = tapes * arena_size(self.kernel.sizes, steps)
         if size > len(self._arena):
             self._arena = _aligned(size)
             self._addresses = (*self._addresses[:2], self._arena.ctypes.data)

@@ -71,6 +71,8 @@ def _argument_gradient(node: Node, g: Node, index: int) -> Node | None:
         return winners * graph.view(share, layout)
     if node.op == "custom":
         return custom_gradient(node, g, index)
+    if node.op == "delay":  # the backward loop runs the other way, so this reads a later step
+        return graph.delay(g, node.detail)
     if node.op == "lookup":
         return graph.embedding_grad(node.args[0], g, node.detail)
     if node.op == "product":
@@ -169,9 +171,13 @@ class _Backward:
         if loop.backward:  # the readout and the loss, whose gradient goes into their own loop
             self.through(nodes)
             return
+        if loop.attention:
+            self._through_attention(nodes[0])
+            return
         graph, seeds = self.graph, [node for node in self._parts if node.loop is loop]
         carries = self._carries_with_gradient(loop, seeds)
-        needs_all_steps = carries or self._reached_before_scoring.intersection(seeds)
+        delays = any(node.op == "delay" for node in nodes)
+        needs_all_steps = carries or delays or self._reached_before_scoring.intersection(seeds)
         scored_only = loop.scored_steps_only or not needs_all_steps
         graph.loops.append(Loop(not loop.reverse, scored_only, backward=True))
         from_later_steps = []
@@ -183,6 +189,15 @@ class _Backward:
         for carry, later in zip(carries, from_later_steps, strict=True):
             column = carry.column if self.from_caller else None
             graph.carry(later, self.gradient(carry.previous), column)
+
+    def _through_attention(self, node: Node) -> None:
+        """Add a loop that sums the outputs' gradient, and one for the arguments' gradients."""
+        if parts := self._parts.get(node):
+            graph, sizes = self.graph, node.detail
+            graph.loops.append(Loop(reverse=True, backward=True))
+            gradient = graph.scatter((sizes.heads, sizes.value_width), parts)
+            for arg, term in zip(node.args, graph.attention_grad(node, gradient), strict=True):
+                self.add(arg, term)
 
     def _carries_with_gradient(self, loop: Loop, seeds: Sequence[Node]) -> list[Carry]:
         """The carries that a gradient can reach from `seeds`, or from the last state."""

@@ -7,6 +7,7 @@ from weights alone. Shapes have no batch axis and no axis of size 1. Every value
     const, weight     a number, or one of the module's tensors
     input             this time step of an array that the caller gives
     previous          the value that some node had one time step earlier (see `Carry`)
+    delay             the value that a node had some turns of the loop earlier, or else 0
     is_real           1 for a real example, and 0 for one that only pads the batch
     add, tanh, ...    elementwise, on arguments of one shape (see `ELEMENTWISE`)
     view              some of a node's elements: a slice, a transpose or a broadcast
@@ -16,6 +17,8 @@ from weights alone. Shapes have no batch axis and no axis of size 1. Every value
     lookup            row x of a uniform table
     custom            its first argument, with gradients of the user's own for the others
     gradient          stands for a gradient while those are traced (see custom_gradients.py)
+    attention         softmax attention of this time step's queries over the keys and values so far
+    attention_grad    the gradients of those queries, keys and values
     batch_sum         a node's sum over all examples and time steps
     weight_grad       the gradient of a product's W, summed in the same way
     embedding_grad    the gradient of a lookup's table, summed in the same way
@@ -24,8 +27,9 @@ from weights alone. Shapes have no batch axis and no axis of size 1. Every value
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partialmethod
+from itertools import accumulate
 from math import prod
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from runner.compiler.graph.layout import Layout, Shape, squeezed
 
@@ -44,6 +48,16 @@ BATCH_SUMS = frozenset(["batch_sum", "weight_grad", "embedding_grad"])
 _Item = TypeVar("_Item")
 
 
+class AttentionSizes(NamedTuple):
+    """The sizes of an attention, and its scale."""
+
+    heads: int
+    key_width: int
+    value_width: int
+    scale: float
+    """What the product of a query and a key is multiplied by."""
+
+
 @dataclass(eq=False)
 class Loop:
     """One pass over the time steps, with the values that it carries from each to the next."""
@@ -55,10 +69,12 @@ class Loop:
     """It computes gradients."""
     outputs_only: bool = False
     """It serves only the outputs, and is left out of a call that wants none."""
+    attention: bool = False
+    """Its only work is one attention or attention_grad, which takes all time steps at once."""
     carries: list["Carry"] = field(default_factory=list)
 
     def __str__(self) -> str:
-        flags = ("backward", "reverse", "scored_steps_only", "outputs_only")
+        flags = ("backward", "reverse", "scored_steps_only", "outputs_only", "attention")
         return ", ".join(["loop", *(flag for flag in flags if getattr(self, flag))])
 
 
@@ -242,6 +258,40 @@ class Graph:
         """The sum over examples and steps of `values`, each in its `row` of a table."""
         return self._node("embedding_grad", (row, values), squeezed(sizes), sizes)
 
+    def delay(self, node: Node, turns: int) -> Node:
+        """The value that `node` had `turns` turns of the current loop earlier, or 0 if none."""
+        if not turns or node.is_const(0):
+            return node
+        if node.op == "view":
+            return self.view(self.delay(node.base, turns), node.layout)
+        return self._node("delay", (self._on_tape(node),), node.shape, turns)
+
+    def _on_tape(self, node: Node) -> Node:
+        """The node, or a copy if it has no place of its own for each example and time step."""
+        has_place = node.varying and node.base.op not in ("previous", "delay", "is_real")
+        return node if has_place else self.fresh_copy(node)
+
+    def attention(self, args: Sequence[Node], sizes: AttentionSizes) -> Node:
+        """Attention, in a loop of its own. `args` are the queries, keys and values of all heads.
+
+        Its node also holds one number for each head, for the gradient. The view that is returned
+        leaves those out.
+        """
+        args, outputs = list(map(self._on_tape, args)), (sizes.heads, sizes.value_width)
+        self.loops.append(Loop(attention=True))
+        node = self._node("attention", args, (prod(outputs) + sizes.heads,), sizes)
+        self.loops.append(Loop())
+        return self.view(node, Layout.dense(outputs))
+
+    def attention_grad(self, node: Node, gradient: Node) -> list[Node]:
+        """The gradients of an attention's arguments, in a loop of their own."""
+        args = (*node.args, node, self._on_tape(gradient))
+        self.loops.append(Loop(backward=True, attention=True))
+        *starts, size = accumulate((arg.size for arg in node.args), initial=0)
+        joined = self._node("attention_grad", args, (size,), node.detail)
+        parts = zip(node.args, starts, strict=True)
+        return [self.view(joined, Layout.dense(arg.shape, start)) for arg, start in parts]
+
     def batch_sum(self, node: Node) -> Node:
         return self._node("batch_sum", (node,), node.shape)
 
@@ -249,7 +299,7 @@ class Graph:
         """Make `previous` the value that `following` had in the current loop's last turn."""
         loop = self.loops[-1]
         taken = any(other.next is following for other in loop.carries)
-        if taken or following.loop is not loop or following.op == "previous":
+        if taken or following.loop is not loop or following.op in ("previous", "delay"):
             following = self.fresh_copy(following)  # each carried value needs its own buffer
         loop.carries.append(Carry(previous, following, column))
 

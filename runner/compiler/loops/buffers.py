@@ -7,7 +7,7 @@ value of n elements is n vectors. It is kept
 - in scratch memory, if only its own time step does;
 - in a ring in scratch memory, of 2 time steps if the next step reads it, or of `chunk` steps if
   the gradient of a weight does;
-- on the *tape*, which has a place for every time step, if another loop reads it.
+- on the *tape*, which has a place for every time step, if another loop or a delay reads it.
 
 Uniform values are kept in a third region, which all examples share.
 """
@@ -19,8 +19,9 @@ from typing import Literal
 from runner.compiler.graph.derivatives import Results
 from runner.compiler.graph.nodes import BATCH_SUMS, ELEMENTWISE, Graph, Node
 from runner.compiler.loops.schedule import Schedule, Statement
+from runner.compiler.loops.workspace import matrix_widths
 
-Region = Literal["shared", "scratch", "tape"]
+Region = Literal["shared", "scratch", "tape", "workspace"]
 _ALL_STEPS = 2**31
 _CACHE_LINE = 16
 
@@ -52,8 +53,8 @@ class Plan:
     def __init__(self, graph: Graph, results: Results, order: Schedule, lanes: int, chunk: int):
         self.results, self.order = results, order
         self.lanes, self.chunk = lanes, chunk
-        self.sizes: dict[Region, int] = {"shared": 0, "scratch": 0, "tape": 0}
-        """The size of each region. For the tape, it is the size of one time step."""
+        self.sizes: dict[Region, int] = {"shared": 0, "scratch": 0, "tape": 0, "workspace": 0}
+        """The size of each region. For the tape and the workspace, it is that of one time step."""
         carries = [c for loop in graph.loops for c in loop.carries if c.next in order.nodes]
         self.carried = {c.previous: c.next for c in carries}
         """For each `previous` node, the node whose earlier value it is."""
@@ -66,6 +67,9 @@ class Plan:
         """The values that are read before the first scored time step too."""
         self.bad_indices = self._reserve("shared", lanes)
         """In each lane, how many indices were out of range."""
+        delayed = [node.size for node in order.nodes if node.op == "delay"]
+        self.zeros = self._reserve("shared", max(delayed, default=0) * lanes)
+        """What a delay gives before its loop has made enough turns."""
         periods = self._periods()
         for node in order.nodes:
             self._place(node, periods[node])
@@ -87,7 +91,9 @@ class Plan:
             for statement in group:
                 loop = statement.node.loop
                 for arg in statement.reads:
-                    if arg.op not in ELEMENTWISE or group_of[arg] != id(group):
+                    if statement.node.op == "delay":
+                        keep(arg, _ALL_STEPS)
+                    elif arg.op not in ELEMENTWISE or group_of[arg] != id(group):
                         keep(arg.base, 1 if arg.base.loop is loop else _ALL_STEPS)
                     if loop and not loop.scored_steps_only:
                         self.read_before_scoring.add(arg.base)
@@ -103,9 +109,12 @@ class Plan:
         return periods
 
     def _place(self, node: Node, period: int) -> None:
-        """Reserve the memory that a node needs. Views and sources other than inputs need none."""
-        if node.op in ("view", "const", "weight", "is_real", "previous"):
+        """Reserve the memory that a node needs. Views, delays and most sources need none."""
+        if node.op in ("view", "delay", "const", "weight", "is_real", "previous"):
             return
+        if node.op == "attention":
+            needed = sum(matrix_widths(node.detail).values()) * self.lanes
+            self.sizes["workspace"] = max(self.sizes["workspace"], needed)
         if node.op == "product":
             self.packed[node] = self._reserve("shared", node.detail[1] * node.detail[2])
         if node.op == "batch_sum":

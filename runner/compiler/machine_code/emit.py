@@ -18,6 +18,7 @@ from llvmlite import ir
 from runner.compiler.graph.nodes import BATCH_SUMS, Carry, Loop
 from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Port, gradient_of
 from runner.compiler.loops.buffers import Plan
+from runner.compiler.loops.workspace import arena_size
 from runner.compiler.machine_code import ports, products
 from runner.compiler.machine_code.code import DOUBLE, FLOAT, Code, Value, vector
 from runner.compiler.machine_code.frame import ARGUMENTS, ArrayUse, Frame, Mode
@@ -53,8 +54,7 @@ class Emitter:
         for mode in (Mode.FORWARD, _OUTPUT, Mode.BACKWARD):
             self._call(mode, args, self._prepare)
         # Groups of lanes take turns in one arena, unless a later call needs each group's tape.
-        arena_size = (args["steps"] + 2) * plan.sizes["tape"] + plan.sizes["scratch"]
-        stride = ((args["mode"] & Mode.TAPE) > 0).select(arena_size, 0)
+        stride = ((args["mode"] & Mode.TAPE) > 0).select(arena_size(plan.sizes, args["steps"]), 0)
         with code.loop(0, args["rows"], plan.lanes) as row:
             rows = (args["rows"] - row).at_most(plan.lanes)
             arena = args["arena"] + row / plan.lanes * stride
@@ -86,6 +86,8 @@ class Emitter:
             if node.loop and _mode_of(node.loop) == frame.mode:
                 if node.op == "product":
                     products.pack(frame, node)
+                elif node.op == "delay":
+                    frame.fill(frame.pointer(self.plan.zeros), node.size * frame.lanes)
                 elif node.op == "batch_sum":
                     frame.fill(frame.pointer(self.plan.lane_sums[node]), node.size * frame.lanes)
                 elif node.op in BATCH_SUMS:
@@ -124,6 +126,9 @@ class Emitter:
 
     def _time_loop(self, frame: Frame, loop: Loop) -> None:
         """Write one loop over time, with its state going in before it and out after it."""
+        if loop.attention:
+            emit_group(frame, *self.order.steps[loop])
+            return
         code, steps, first = frame.code, frame.args["steps"], frame.code.index(0)
         if loop.scored_steps_only:  # other loops must find zeros at the steps that it leaves out
             first = frame.args["first_scored_step"]

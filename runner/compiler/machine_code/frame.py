@@ -121,10 +121,23 @@ class Frame:
         step = self.step if step is None else step
         if node.op == "weight":
             return self.array(weight_name(node.detail))[0]
+        if node.loop and node.op == "delay":
+            return self._if_any(node.args[0], step + node.detail * (1 if node.loop.reverse else -1))
         if node.loop and node.op == "previous":
             step += 1 if node.loop.reverse else -1
             node = self.plan.carried[node]
         return self.pointer(self.plan.buffers[node], step)
+
+    def _if_any(self, node: Node, step: Index) -> Value:
+        """The address of a node at a time step, or of zeros if there is no such step.
+
+        It is chosen by arithmetic, which LLVM moves out of inner loops, unlike a comparison.
+        """
+        step = self.code.index(step)
+        exists = ((step - self.args["steps"]) & (-1 - step)) >> 63  # all bits set, or none
+        zeros = self.pointer(self.plan.zeros)
+        distance = self.start_of(node, step).cast("ptrtoint", INDEX) - zeros.cast("ptrtoint", INDEX)
+        return zeros + ((distance & exists) >> 2)
 
     def address(self, node: Node, indices: Sequence[Index], layout: Layout | None = None) -> Value:
         """The address of one element of a node, in its own layout unless another is given."""

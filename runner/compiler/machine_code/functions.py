@@ -26,6 +26,7 @@ def _fit(function: Callable[[float], float], low: float, high: float, degree: in
 
 
 _EXP = _fit(lambda r: sum(r**n / math.factorial(n + 2) for n in range(12)), -0.35, 0.35, 4)
+_POWER = _fit(lambda r: 2**r, -0.5, 0.5, 5)
 _LOG = _fit(lambda z: sum(2 * z**n / (2 * n + 3) for n in range(12)), 0, 0.03, 2)
 _ERF_NEAR = _fit(lambda z: math.erf(z**0.5) / z**0.5, 0, 1, 6)
 _ERF_FAR = _fit(lambda x: math.log(math.erfc(x + 1)), 0, 3, 8)
@@ -58,6 +59,15 @@ def exp(x: Value) -> Value:
     doubled = bits - (0x4B400000 - 127)
     half = doubled >> 1
     return (q + 1.0) * _power_of_two(half) * _power_of_two(doubled - half)
+
+
+def power_below_one(x: Value) -> Value:
+    """2ˣ, where that is not much above 1, as in a softmax. It needs half the work of `exp`."""
+    x = x.at_least(-127.0)
+    rounded = x + _ROUNDER
+    return _polynomial(x - (rounded - _ROUNDER), _POWER) * _power_of_two(
+        rounded.cast("bitcast", WORD)
+    )
 
 
 def _bounded_expm1(x: Value) -> Value:

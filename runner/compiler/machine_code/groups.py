@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from runner.compiler.graph.layout import Layout
 from runner.compiler.graph.nodes import ELEMENTWISE, Node
 from runner.compiler.loops.schedule import Group, Statement, is_filled_exactly
-from runner.compiler.machine_code import products
+from runner.compiler.machine_code import attention, products
 from runner.compiler.machine_code.code import Index, Value, vector
 from runner.compiler.machine_code.frame import Frame, place
 from runner.compiler.machine_code.functions import FUNCTIONS
@@ -19,6 +19,9 @@ def _empty_value(node: Node) -> float:
 
 _UNFUSED: dict[str, Callable[[Frame, Node], None]] = {
     "product": products.product,
+    "delay": lambda frame, node: None,  # its readers find it on the tape
+    "attention": attention.attention,
+    "attention_grad": attention.attention_grad,
     "lookup": products.lookup,
     "embedding_grad": products.embedding_grad,
 }
