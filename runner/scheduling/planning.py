@@ -201,7 +201,7 @@ class _Planner:
                 f"{plugin.spec} on {tried.plugin.spec} has {size:,} parameters, not within "
                 f"{SIZE_TOLERANCE:.0%} of {wanted:,}: its width is {width}, and {why}."
             )
-        spec = replace(plugin.spec, parameters={**plugin.spec.parameters, "hidden": width})
+        spec = plugin.spec.with_parameters(hidden=width)
         resized = plugins.resolve("architectures", spec, self.files.by_name())
         return replace(resized, display_name=plugin.display_name)
 
