@@ -39,7 +39,7 @@ class Scan(nn.Module):
         if Recurrence(cell).feeds_back:
             raise ValueError("this cell reads a network's output, and Scan has no readout")
         self.cell, self.engine = cell, engine
-        self._variants: dict[object, CompiledStage] = {}
+        self._variants: dict[tuple[object, object], CompiledStage] = {}
         """The cell compiled for each of its settings, such as training and evaluation."""
 
     def __getstate__(self) -> dict[str, Any]:
@@ -87,24 +87,24 @@ class Scan(nn.Module):
     def _compiled(self, inputs: dict[str, Tensor], weights: list[Tensor]) -> "CompiledStage | None":
         # Imported here, so that the torch engine works even if the compiler cannot be loaded.
         from runner.compiler.autograd import CompiledStage, is_transformed
-        from runner.compiler.compile import is_faster_than_torch, lanes_for
+        from runner.compiler.compile import is_faster_than_torch, rounded_batch
 
         xs, size = inputs["x"], sum(map(Tensor.numel, weights))
         _, rows, features = xs.shape
         if is_transformed():
             return None
-        if self.engine == "auto" and not is_faster_than_torch(size, rows):
-            return None
-        kind_of_input = (features, xs.requires_grad, len(inputs), lanes_for(rows))
+        kind_of_input = (features, xs.requires_grad, len(inputs), rounded_batch(rows))
         key = (python_state(self.cell, weights), kind_of_input)
         if (compiled := self._variants.get(key)) is None:
-            if len(self._variants) >= _MOST_VARIANTS:
+            if len({state for state, _ in self._variants}) >= _MOST_VARIANTS:
                 raise UnsupportedError("its attributes keep changing")
             with torch.inference_mode(False):
                 with failure_as_unsupported("it cannot be copied"):
                     cell = copy_of(self.cell, sharing=weights)  # one that keeps these attributes
                 compiled = CompiledStage(_stage(cell, inputs), cell, inputs)
             self._variants[key] = compiled
+        if self.engine == "auto" and not is_faster_than_torch(compiled.kernel, size, rows):
+            return None
         compiled.check.require(rows)
         return compiled
 

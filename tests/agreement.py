@@ -1,6 +1,7 @@
 """Compiled code against a plain loop in float64, on other data than the compiler's own check."""
 
 import copy
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from unittest import mock
 
@@ -10,21 +11,39 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from runner import Scan
 from runner.compiler import compile as compiler
+from runner.compiler.loops.vectors import Vectors
 from runner.compiler.machine_code.machine import Machine, host
 
 REGISTERS = {"AVX-512": (16, 32), "AVX": (8, 16), "SSE": (4, 16), "NEON": (4, 32)}
+ACROSS = ["examples", "units"]
 
 
 @dataclass(frozen=True)
 class _Disguised(Machine):
     width: int = 0
     registers: int = 0
+    forced: tuple = ()  # so that code for other vectors is not taken from the cache
 
 
-def planned_for(kind):
-    """Tiles and buffers as for another processor. LLVM runs vectors of any width on this one."""
-    machine = _Disguised(*astuple(host()), *REGISTERS[kind])
-    return mock.patch.object(compiler, "host", return_value=machine)
+@contextmanager
+def planned_for(kind, across, batch=None, machine=None):
+    """Code with vectors `across` examples or units, and as if for batches of `batch` if given.
+
+    Its tiles and buffers are for the `kind` of processor, or for the real one if that is None.
+    LLVM runs vectors of any width on any processor.
+    """
+    machine, candidates = machine or host(), Vectors.candidates
+    registers = REGISTERS[kind] if kind else (machine.width, machine.registers)
+    disguised = _Disguised(*astuple(machine), *registers, (across, batch))
+
+    def forced(usual, *sizes):
+        return [each for each in candidates(batch or usual, *sizes) if each.across == across]
+
+    with (
+        mock.patch.object(compiler, "host", return_value=disguised),
+        mock.patch.object(Vectors, "candidates", forced),
+    ):
+        yield
 
 
 def results(run, cell, xs, state):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
-from runner.compiler.compile import compile_stages
+from runner.compiler.compile import compile_stages, rounded_batch
 from runner.compiler.denormals import denormals_flushed
 from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Interface, weight_name
 from runner.compiler.graph.tracer import autograd_nodes
@@ -43,7 +43,7 @@ class CompiledStage:
         }
         differentiable = ("x",) if xs.requires_grad else ()
         interface = Interface({name: samples[name] for name in inputs}, ("y",), (), differentiable)
-        program = compile_stages([stage], cell, interface, xs.shape[1])
+        program = compile_stages([stage], cell, interface, rounded_batch(xs.shape[1]))
         self.trace, self.kernel = program.trace, program.kernel
         self.check = CallCheck([stage], cell, program)
         self.idle = [program]

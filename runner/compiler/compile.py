@@ -1,5 +1,6 @@
 """The compiler from end to end: trace, differentiate, schedule, plan, emit and verify."""
 
+import math
 from collections.abc import Hashable, Sequence
 
 import torch
@@ -10,7 +11,9 @@ from runner.compiler.errors import UnsupportedError
 from runner.compiler.graph.derivatives import differentiate
 from runner.compiler.graph.trace import Interface, Trace
 from runner.compiler.loops.buffers import Plan
+from runner.compiler.loops.nests import Choice
 from runner.compiler.loops.schedule import schedule
+from runner.compiler.loops.vectors import Vectors
 from runner.compiler.machine_code.emit import ENTRY, Emitter
 from runner.compiler.machine_code.machine import Machine, host
 from runner.compiler.program import Kernel, Program
@@ -19,25 +22,31 @@ from runner.compiler.refusals import refuse_hooks, refuse_mixing, trying_out
 from runner.compiler.verify import verify
 from runner.contracts.stages import Stage
 
-_CHUNK_LANES = 512
-"""A weight's gradient is summed over this many examples × time steps before its lanes are added
-up, which is enough to hide the cost of that."""
 _MOST_IDLE_WORK = 1_000_000
 """Weights × lanes without an example. Beyond it, those lanes cost more than torch's overhead."""
-_MOST_KERNELS = 64
+_MOST_KERNELS = 128
 _kernels: dict[Hashable, Kernel] = {}
-"""The code that this process has made, by what it computes, oldest first."""
+"""The code that this process has made, oldest first. Each kernel is listed by what it computes,
+once with its vectors and once with each batch size that led to them."""
 
 
-def is_faster_than_torch(weights: int, batch: int) -> bool:
-    """Whether compiling is worth it. It is not for a large network on a few examples."""
-    spare = -batch % host().width
+def is_faster_than_torch(kernel: Kernel, weights: int, batch: int) -> bool:
+    """Whether compiled code is worth using. It is not for a large network in mostly idle lanes."""
+    spare = -batch % kernel.lanes
     return spare < batch or weights * spare <= _MOST_IDLE_WORK
 
 
-def lanes_for(batch: int) -> int:
-    """How many examples the code for batches of this size computes side by side."""
-    return host().lanes(batch)
+def rounded_batch(batch: int) -> int:
+    """One of a few sizes, whose code also suits this one, for callers whose batch size varies."""
+    width = host().width
+    if batch <= width:
+        return 1 << math.ceil(math.log2(batch))
+    return width if math.ceil(batch / width) % 2 else 2 * width
+
+
+def whole_registers(batch: int) -> int:
+    """The batch size, rounded up so that vectors across its examples are full."""
+    return batch + -batch % host().width
 
 
 def compile_stages(
@@ -55,7 +64,7 @@ def compile_stages(
     refuse_hooks(module)
     with trying_out(module) as python_state:
         trace = Trace(stages, weights, interface)
-    kernel = _kernel(trace, host(), lanes_for(batch))
+    kernel = _kernel(trace, host(), batch)
     program = Program(trace, kernel)
     program.bind_weights(weights)
     # Different cells can have the same graph on one example, so each is verified for itself.
@@ -68,25 +77,38 @@ def compile_stages(
     return program
 
 
-def emit(trace: Trace, machine: Machine, lanes: int) -> Emitter:
-    """The LLVM module for a trace. The backward loops are added to the trace's graph."""
+def plan_for(trace: Trace, machine: Machine, batch: int) -> Plan:
+    """The loops and buffers for a trace. The backward loops are added to the trace's graph."""
     show("forward", trace.graph.__str__)
     results = differentiate(trace)
     show("backward", trace.graph.__str__)
-    plan = Plan(trace.graph, results, schedule(trace.graph, results), lanes, _CHUNK_LANES // lanes)
+    order = schedule(trace.graph, results)
+    choice = Choice.among(Vectors.candidates(batch, machine.width, machine.registers), order, batch)
+    show("vectors", choice.__str__)
+    plan = Plan(trace.graph, results, order, choice.best)
     show("loops", plan.__str__)
+    return plan
+
+
+def emit(trace: Trace, plan: Plan, machine: Machine) -> Emitter:
+    """The LLVM module for a plan."""
     emitted = Emitter(plan, machine, trace.interface.inputs)
     show("llvm", emitted.module.__str__)
     show("assembly", lambda: machine.assembly(emitted.module))
     return emitted
 
 
-def _kernel(trace: Trace, machine: Machine, lanes: int) -> Kernel:
+def _kernel(trace: Trace, machine: Machine, batch: int) -> Kernel:
     """The machine code for a trace, which is made only if this process does not have it yet."""
-    if (key := (trace.signature(), machine, lanes)) not in _kernels:
-        if len(_kernels) >= _MOST_KERNELS:
+    signature = trace.signature()
+    if (for_batch := (signature, machine, batch)) not in _kernels:
+        while len(_kernels) >= _MOST_KERNELS:
             del _kernels[next(iter(_kernels))]
-        emitted = emit(trace, machine, lanes)
-        function = machine.load(emitted.module, ENTRY)
-        _kernels[key] = Kernel(function, emitted.uses, emitted.plan.sizes, lanes)
-    return _kernels[key]
+        plan = plan_for(trace, machine, batch)
+        # Several batch sizes lead to the same vectors, and so share their code.
+        if (for_vectors := (signature, machine, plan.vectors)) not in _kernels:
+            emitted = emit(trace, plan, machine)
+            function = machine.load(emitted.module, ENTRY)
+            _kernels[for_vectors] = Kernel(function, emitted.uses, plan.sizes, plan.lanes)
+        _kernels[for_batch] = _kernels[for_vectors]
+    return _kernels[for_batch]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from runner.contracts.errors import InputError
 
-STAGES = ("forward", "backward", "loops", "llvm", "assembly")
+STAGES = ("forward", "backward", "vectors", "loops", "llvm", "assembly")
 
 
 def show(stage: str, listing: Callable[[], object]) -> None:

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from agreement import REGISTERS, assert_agrees, planned_for
+from agreement import ACROSS, REGISTERS, assert_agrees, planned_for
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from published_cells import CELLS, plain_loop
@@ -14,12 +14,14 @@ from runner import Scan
 
 
 @pytest.mark.parametrize("kind", [*CELLS, nn.RNNCell, nn.GRUCell, nn.LSTMCell])
-def test_published_cells_agree_with_torch(kind):
+@pytest.mark.parametrize("across", ACROSS)
+def test_published_cells_agree_with_torch(kind, across):
     cell, xs = kind(3, 10), torch.randn(19, 21, 3)
-    assert_agrees(cell, xs[:6], tolerance=1e-4)
     with torch.no_grad():
         state = plain_loop(cell, xs[:2])[1]
-    assert_agrees(cell, xs, state, tolerance=1e-3)
+    with planned_for(None, across, 2 if across == "units" else None):
+        assert_agrees(cell, xs[:6], tolerance=1e-4)
+        assert_agrees(cell, xs, state, tolerance=1e-3)
 
 
 @pytest.mark.parametrize("part", range(6))
@@ -38,24 +40,43 @@ LINE = st.tuples(st.sampled_from(list(SMOOTH)), st.integers(0, 6), st.integers(0
     st.integers(1, 40),
     st.integers(1, 35),
     st.sampled_from(list(REGISTERS)),
+    st.sampled_from(ACROSS),
 )
-def test_random_steps_agree_with_torch(lines, steps, rows, kind):
+def test_random_steps_agree_with_torch(lines, steps, rows, kind, across):
     torch.manual_seed(0)
-    with planned_for(kind):
+    with planned_for(kind, across, rows):
         assert_agrees(Recipe(lines), torch.randn(min(steps, 4), rows, 6), tolerance=5e-4)
 
 
 @pytest.mark.parametrize("kind", REGISTERS)
-@pytest.mark.parametrize("rows", [3, 32])
-def test_values_narrower_than_a_cache_line_leave_their_neighbours_alone(kind, rows):
-    with planned_for(kind):
+@pytest.mark.parametrize(("rows", "across"), [(3, "examples"), (32, "examples"), (3, "units")])
+def test_values_narrower_than_a_cache_line_leave_their_neighbours_alone(kind, rows, across):
+    with planned_for(kind, across, rows):
         assert_agrees(Recipe([("add", 0, 1), ("matrix vector", 0, 0)]), torch.randn(3, rows, 6))
         assert_agrees(nn.LSTMCell(1, 1), torch.randn(3, rows, 1))
 
 
 @pytest.mark.parametrize(("inputs", "hidden"), [(1, 1), (1, 2), (7, 13), (33, 50)])
 def test_any_width_and_a_length_past_the_chunks_of_weight_gradients(inputs, hidden):
-    assert_agrees(nn.GRUCell(inputs, hidden), torch.randn(70, 33, inputs))
+    with planned_for(None, "examples"):
+        assert_agrees(nn.GRUCell(inputs, hidden), torch.randn(70, 33, inputs))
+
+
+@pytest.mark.parametrize(
+    ("kind", "batch", "inputs", "hidden"),
+    [
+        ("AVX-512", 1, 70, 65),
+        ("AVX-512", 2, 1, 2),
+        ("AVX-512", 13, 17, 49),
+        ("AVX", 1, 7, 13),
+        ("AVX", 10, 33, 50),
+        ("SSE", 2, 21, 35),
+        ("NEON", 5, 40, 27),
+    ],
+)
+def test_vectors_across_units_at_any_width_and_past_a_chunk(kind, batch, inputs, hidden):
+    with planned_for(kind, "units", batch):
+        assert_agrees(nn.GRUCell(inputs, hidden), torch.randn(135, batch + 1, inputs))
 
 
 class Kinks(nn.Module):

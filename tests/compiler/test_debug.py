@@ -9,6 +9,7 @@ from runner.contracts.errors import InputError
 MARKS = {
     "forward": "= tanh(",
     "backward": "= weight_grad(",
+    "vectors": "vectors across units, 2 examples at a time",
     "loops": "in tape",
     "llvm": 'define void @"part',
     "assembly": "run:",

@@ -15,7 +15,7 @@ from collections import Counter
 
 import pytest
 import torch
-from agreement import REGISTERS, planned_for, results
+from agreement import ACROSS, REGISTERS, planned_for, results
 from published_cells import plain_loop
 from random_cells import OPERATIONS, Recipe
 from torch import nn
@@ -92,6 +92,13 @@ def differences(cell, xs, on_kinks=False):
     return compared, wrong
 
 
+@pytest.fixture(params=ACROSS)
+def each_arrangement(request):
+    with planned_for(None, request.param, 3):
+        yield
+
+
+@pytest.mark.usefixtures("each_arrangement")
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_each_operation_at_extreme_inputs(name):
     cell, pairs = Single(name), torch.cartesian_prod(EXTREMES, EXTREMES).repeat_interleave(6, 1)
@@ -140,7 +147,7 @@ def random_case(seed):
     xs = torch.randn(rng.randint(1, 4), rng.randint(1, 35), 6) * rng.choice([1, 1, 1e-3, 30, 1e3])
     extremes = EXTREMES[torch.randint(len(EXTREMES), xs.shape)]
     xs = torch.where(torch.rand(xs.shape) < rng.choice([0, 0.1, 0.9]), extremes, xs)
-    with planned_for(rng.choice(list(REGISTERS))):
+    with planned_for(rng.choice(list(REGISTERS)), rng.choice(ACROSS), xs.shape[1]):
         return cell.lines, *differences(cell, xs)
 
 

@@ -4,7 +4,7 @@ import platform
 
 import pytest
 import torch
-from agreement import assert_agrees
+from agreement import ACROSS, assert_agrees, planned_for
 from published_cells import LayerNormLSTM
 from torch import nn
 
@@ -16,23 +16,25 @@ from runner.network.recurrence import Recurrence
 X86 = "x86_64-unknown-linux-gnu"
 
 
-def assembly(machine):
+def assembly(machine, batch):
     cell = nn.LSTMCell(3, 20)
     interface = Interface({"x": torch.rand(2, 2, 3)}, ("y",))
     trace = Trace([Recurrence(cell).stage("x", "y")], list(cell.parameters()), interface)
-    return machine.assembly(compiler.emit(trace, machine, machine.lanes(32)).module)
+    plan = compiler.plan_for(trace, machine, batch)
+    return machine.assembly(compiler.emit(trace, plan, machine).module)
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="runs x86 code")
 @pytest.mark.parametrize(("features", "width"), [("+avx,+avx2,+fma", 8), ("", 4)])
 @pytest.mark.parametrize("rows", [3, 16])
-def test_without_avx512_and_without_avx(monkeypatch, features, width, rows):
+@pytest.mark.parametrize("across", ACROSS)
+def test_without_avx512_and_without_avx(features, width, rows, across):
     if not set(filter(None, features.split(","))) <= set(host().features.split(",")):
         pytest.skip("this processor lacks AVX2")
     machine = Machine(host().triple, "x86-64", features)
     assert machine.width == width
-    monkeypatch.setattr(compiler, "host", lambda: machine)
-    assert_agrees(LayerNormLSTM(3, 11), torch.randn(4, rows, 3), tolerance=1e-4)
+    with planned_for(None, across, rows, machine):
+        assert_agrees(LayerNormLSTM(3, 11), torch.randn(4, rows, 3), tolerance=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +45,8 @@ def test_without_avx512_and_without_avx(monkeypatch, features, width, rows):
         (Machine("aarch64-unknown-linux-gnu", "generic", "+neon"), "fmla", "xmm"),
     ],
 )
-def test_code_uses_the_registers_of_its_machine(machine, present, absent):
-    text = assembly(machine)
+@pytest.mark.parametrize("batch", [1, 32])
+def test_code_uses_the_registers_of_its_machine(machine, present, absent, batch):
+    text = assembly(machine, batch)
     assert present in text
     assert absent not in text

@@ -1,12 +1,11 @@
 """Decides where each value is kept, and for how many time steps. All sizes count floats.
 
-The examples of a batch are computed side by side, one in each *lane* of a vector. So a varying
-value of n elements is n vectors. It is kept
+A few examples are computed together, as vectors.py describes. Their varying values are kept
 
 - in a register, if only its own group reads it;
 - in scratch memory, if only its own time step does;
 - in a ring in scratch memory, of 2 time steps if the next step reads it, or of `chunk` steps if
-  the gradient of a weight does;
+  the gradient of a weight does or if it is a product that is computed ahead;
 - on the *tape*, which has a place for every time step, if another loop or a delay reads it.
 
 Uniform values are kept in a third region, which all examples share.
@@ -19,11 +18,11 @@ from typing import Literal
 from runner.compiler.graph.derivatives import Results
 from runner.compiler.graph.nodes import BATCH_SUMS, ELEMENTWISE, Graph, Node
 from runner.compiler.loops.schedule import Schedule, Statement
+from runner.compiler.loops.vectors import CACHE_LINE, Tile, Vectors
 from runner.compiler.loops.workspace import matrix_widths
 
 Region = Literal["shared", "scratch", "tape", "workspace"]
 _ALL_STEPS = 2**31
-_CACHE_LINE = 16
 
 
 @dataclass(frozen=True)
@@ -44,20 +43,19 @@ def _padded(size: int) -> int:
 
 
 class Plan:
-    """The buffers of a scheduled graph.
+    """The buffers of a scheduled graph, whose values are arranged as `vectors` says."""
 
-    `lanes` examples are computed side by side, and the gradients of weights are summed over
-    `chunk` time steps at a time.
-    """
-
-    def __init__(self, graph: Graph, results: Results, order: Schedule, lanes: int, chunk: int):
-        self.results, self.order = results, order
-        self.lanes, self.chunk = lanes, chunk
+    def __init__(self, graph: Graph, results: Results, order: Schedule, vectors: Vectors):
+        self.results, self.order, self.vectors = results, order, vectors
+        self.lanes = vectors.examples
+        """The examples that are computed together, and so the lanes of a vector across them."""
         self.sizes: dict[Region, int] = {"shared": 0, "scratch": 0, "tape": 0, "workspace": 0}
         """The size of each region. For the tape and the workspace, it is that of one time step."""
         carries = [c for loop in graph.loops for c in loop.carries if c.next in order.nodes]
         self.carried = {c.previous: c.next for c in carries}
         """For each `previous` node, the node whose earlier value it is."""
+        self.hoisted = [node for node in order.nodes if self._is_worth_hoisting(node)]
+        """The products that are computed ahead, for a chunk of time steps at a time."""
         self.buffers: dict[Node, Buffer] = {}
         self.lane_sums: dict[Node, Buffer] = {}
         """For each batch_sum, its sum so far, lane by lane."""
@@ -65,15 +63,25 @@ class Plan:
         """For each product, its weights in the order in which it reads them."""
         self.read_before_scoring: set[Node] = set()
         """The values that are read before the first scored time step too."""
-        self.bad_indices = self._reserve("shared", lanes)
+        self.bad_indices = self._reserve("shared", 2 * vectors.width)
         """In each lane, how many indices were out of range."""
         delayed = [node.size for node in order.nodes if node.op == "delay"]
-        self.zeros = self._reserve("shared", max(delayed, default=0) * lanes)
+        self.zeros = self._reserve("shared", max(delayed, default=0) * self.lanes)
         """What a delay gives before its loop has made enough turns."""
         periods = self._periods()
         for node in order.nodes:
             self._place(node, periods[node])
         self.sizes["tape"] = _padded(self.sizes["tape"])
+
+    def _is_worth_hoisting(self, node: Node) -> bool:
+        """Whether it is a product such as x·W, which needs nothing that its own loop computes."""
+        if node.op != "product" or self.vectors.steps_at_once == 1 or node in self.carried.values():
+            return False
+        return all(arg.base.loop is not node.loop for arg in node.args)
+
+    def tile(self, product: Node) -> Tile:
+        steps = self.vectors.steps_at_once if product in self.hoisted else 1
+        return self.vectors.tile(product.detail[1], steps)
 
     def _periods(self) -> dict[Node, int]:
         """How many steps of each value are needed at once; 0 for a register."""
@@ -99,9 +107,11 @@ class Plan:
                         self.read_before_scoring.add(arg.base)
         for loop, weight_grads in order.weight_grads.items():
             for arg in (arg.base for node in weight_grads for arg in node.args):
-                keep(arg, self.chunk if arg.loop is loop else _ALL_STEPS)
+                keep(arg, self.vectors.chunk if arg.loop is loop else _ALL_STEPS)
                 if not loop.scored_steps_only:
                     self.read_before_scoring.add(arg)
+        for node in self.hoisted:
+            keep(node, self.vectors.chunk)
         for previous in self.carried:
             keep(previous, 1)
         for node in self.results.nodes:
@@ -116,10 +126,11 @@ class Plan:
             needed = sum(matrix_widths(node.detail).values()) * self.lanes
             self.sizes["workspace"] = max(self.sizes["workspace"], needed)
         if node.op == "product":
-            self.packed[node] = self._reserve("shared", node.detail[1] * node.detail[2])
-        if node.op == "batch_sum":
+            _, n, k = node.detail
+            self.packed[node] = self._reserve("shared", (n + -n % self.vectors.width) * k)
+        if self.vectors.has_lane_sums(node):
             self.lane_sums[node] = self._reserve("shared", node.size * self.lanes)
-        size = node.size * self.lanes
+        size = self.vectors.floats(node.size)
         if not node.varying:
             if period or node.op in BATCH_SUMS:
                 self.buffers[node] = self._reserve("shared", node.size)
@@ -131,7 +142,7 @@ class Plan:
 
     def _reserve(self, region: Region, size: int) -> Buffer:
         offset = self.sizes[region]
-        self.sizes[region] += size + -size % _CACHE_LINE
+        self.sizes[region] += size + -size % CACHE_LINE
         return Buffer(region, offset)
 
     def __str__(self) -> str:
@@ -146,5 +157,6 @@ class Plan:
             for group in groups:
                 for index, (node, _) in enumerate(group):
                     kept = self.buffers[node].region if node in self.buffers else "register"
-                    lines.append(f"  {' ' if index else '-'} {node} in {kept}")
+                    when = ", computed ahead" if node in self.hoisted else ""
+                    lines.append(f"  {' ' if index else '-'} {node} in {kept}{when}")
         return "\n".join(lines)

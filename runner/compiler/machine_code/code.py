@@ -4,7 +4,8 @@ Nothing here computes anything. `a + b` on two `Value`s appends an addition to t
 is being built, and the body of `with code.loop(...)` runs once, to write the body of a loop.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -120,20 +121,62 @@ class Value:
         suffix = (f"v{self.lanes}" if self.lanes > 1 else "") + self.element.intrinsic_name
         return self.code.call(f"llvm.{name}.{suffix}", self.type, self, *others)
 
-    def sum(self) -> "Value":
-        """The sum of all lanes, added in pairs."""
+    def resized(self, lanes: int, filler: float = 0.0) -> "Value":
+        """The first lanes of this vector, followed by `filler` if it has too few."""
+        if lanes == self.lanes:
+            return self
+        if lanes == 1:
+            return self.lane(0)
+        if self.lanes == 1:
+            filled = self.code.constant(filler, vector(lanes))
+            return self.code.do("insert_element", filled, self, WORD(0))
+        return self.shuffle(self.lift(filler), [min(lane, self.lanes) for lane in range(lanes)])
+
+    def lane(self, number: int) -> "Value":
+        return self if self.lanes == 1 else self.code.do("extract_element", self, WORD(number))
+
+    def reduce(self, combine: Callable[["Value", "Value"], "Value"], neutral: float) -> "Value":
+        """All lanes combined into one, in pairs."""
         if self.lanes == 1:
             return self
-        if (half := self.lanes // 2) == 1:
-            first, second = (self.code.do("extract_element", self, WORD(lane)) for lane in (0, 1))
-            return first + second
-        return (self.shuffle(self, range(half)) + self.shuffle(self, range(half, 2 * half))).sum()
+        if self.lanes == 2:
+            return combine(self.lane(0), self.lane(1))
+        half = 2 ** math.ceil(math.log2(self.lanes)) // 2
+        whole = self.resized(2 * half, neutral)
+        halves = (whole.shuffle(whole, range(first, first + half)) for first in (0, half))
+        return combine(*halves).reduce(combine, neutral)
+
+    def sum(self) -> "Value":
+        return self.reduce(Value.__add__, 0.0)
+
+    def gather(self, stride: int, lanes: int) -> "Value":
+        """Load a vector whose lanes lie `stride` floats apart, from this pointer on."""
+        if stride == 1:
+            return self.load(vector(lanes))
+        result = self.load().splat(lanes)
+        for lane in range(1, lanes if stride else 1):
+            result = self.code.do(
+                "insert_element", result, (self + lane * stride).load(), WORD(lane)
+            )
+        return result
+
+    def scatter(self, stride: int, value: "Value") -> None:
+        """Store a vector's lanes `stride` floats apart, from this pointer on."""
+        if stride == 1:
+            self.store(value)
+            return
+        for lane in range(value.lanes):
+            (self + lane * stride).store(value.lane(lane))
 
     def load(self, kind: Any = FLOAT) -> "Value":
         return self.code.do("load", self, align=4, typ=kind)
 
     def store(self, value: "Value") -> None:
         self.code.builder.store(value.raw, self.raw, align=4)
+
+    def held(self) -> "Value":
+        """The present value of a `Code.variable`."""
+        return self.load(self.raw.allocated_type)
 
     def increase(self, value: "Value") -> None:
         """Add `value` to what this pointer points at."""

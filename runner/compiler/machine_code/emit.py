@@ -1,7 +1,7 @@
 """Writes the LLVM module for a planned graph. Its one entry point does this:
 
     prepare the weights
-    for each group of as many examples as there are lanes:
+    for each group of examples that are computed together:
         load the inputs, run the forward loops, store the outputs
         load the outputs' gradients, run the backward loops, store the inputs' gradients
     finish the sums over all examples, and store the weights' gradients
@@ -50,10 +50,11 @@ class Emitter:
         self._code = code = Code(self.module, ENTRY, list(ARGUMENTS.values()), DOUBLE)
         args = dict(zip(ARGUMENTS, code.arguments, strict=True))
         bad_indices = args["shared"] + plan.bad_indices.offset
-        bad_indices.store(code.constant(0.0, vector(plan.lanes)))
+        widest = vector(2 * machine.width)
+        bad_indices.store(code.constant(0.0, widest))
         for mode in (Mode.FORWARD, _OUTPUT, Mode.BACKWARD):
             self._call(mode, args, self._prepare)
-        # Groups of lanes take turns in one arena, unless a later call needs each group's tape.
+        # Groups of examples take turns in one arena, unless a later call needs each group's tape.
         stride = ((args["mode"] & Mode.TAPE) > 0).select(arena_size(plan.sizes, args["steps"]), 0)
         with code.loop(0, args["rows"], plan.lanes) as row:
             rows = (args["rows"] - row).at_most(plan.lanes)
@@ -66,7 +67,7 @@ class Emitter:
                         self._call(_mode_of(loop), group, partial(self._time_loop, loop=loop))
                 self._call(storing, group, self._store)
         self._call(Mode.BACKWARD, args, self._finish)
-        code.builder.ret(bad_indices.load(vector(plan.lanes)).sum().cast("fpext", DOUBLE).raw)
+        code.builder.ret(bad_indices.load(widest).sum().cast("fpext", DOUBLE).raw)
 
     def _call(self, mode: int, args: dict[str, Value], part: Callable[[Frame], None]) -> None:
         """Write `part` as a function of its own, as LLVM is slow on large ones, and call it if
@@ -88,7 +89,7 @@ class Emitter:
                     products.pack(frame, node)
                 elif node.op == "delay":
                     frame.fill(frame.pointer(self.plan.zeros), node.size * frame.lanes)
-                elif node.op == "batch_sum":
+                elif node in self.plan.lane_sums:
                     frame.fill(frame.pointer(self.plan.lane_sums[node]), node.size * frame.lanes)
                 elif node.op in BATCH_SUMS:
                     frame.clear(node)
@@ -145,11 +146,15 @@ class Emitter:
         for carry in carries:
             frame.clear(carry.next)
         _copy_state(frame, carries, ports.load, *state_in)
+        hoisted = [node for node in self.plan.hoisted if node.loop is loop]
         for low, high in self._chunks(code, loop, first, steps):
+            for node in hoisted:
+                products.product_ahead(frame, node, low, high)
             direction = (high - 1, low - 1, -1) if loop.reverse else (low, high, 1)
             with code.loop(*direction) as frame.step:
                 for group in self.order.steps[loop]:
-                    emit_group(frame, group)
+                    if group[0].node not in hoisted:
+                        emit_group(frame, group)
             for node in self.order.weight_grads[loop]:
                 products.weight_grad(frame, node, low, high)
         frame.step = code.index(0) if loop.reverse else steps - 1
@@ -158,9 +163,11 @@ class Emitter:
     def _chunks(
         self, code: Code, loop: Loop, first: Value, steps: Value
     ) -> Iterator[tuple[Value, Value]]:
-        """The ranges of steps after which weight gradients are summed, in the loop's direction."""
-        chunk = self.plan.chunk
-        if not self.order.weight_grads[loop]:
+        """Ranges of steps, in the loop's direction. Before each, the hoisted products are
+        computed, and after it the gradients of weights are summed.
+        """
+        chunk = self.plan.vectors.chunk
+        if not (self.order.weight_grads[loop] or any(x.loop is loop for x in self.plan.hoisted)):
             yield first, steps
         elif loop.reverse:
             with code.loop(steps, first, -chunk) as high:

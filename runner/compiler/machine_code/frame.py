@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 from llvmlite import ir
 
@@ -20,7 +20,7 @@ ARGUMENTS = {
     "arena": POINTER,  # scratch memory, followed by the tape
     "first_row": INDEX,  # the example of the inputs at which this call starts
     "first_step": INDEX,  # the time step of the inputs at which this call starts
-    "row": INDEX,  # the example in the first lane, counted from first_row
+    "row": INDEX,  # the first of the examples at hand, counted from first_row
     "rows": INDEX,  # the number of real examples
     "steps": INDEX,
     "first_scored_step": INDEX,
@@ -28,7 +28,7 @@ ARGUMENTS = {
     "count": INDEX,  # what sums are divided by
 }
 """Every generated function takes these. The entry point gets a whole batch, and calls the others
-for as many examples at a time as there are lanes."""
+for the few examples that are computed together."""
 
 
 class Mode:
@@ -43,7 +43,7 @@ class Mode:
     OUTPUT: Final = 16
     """Write the output sequences."""
     TAPE: Final = 32
-    """Give each group of lanes its own tape, for a backward call to come."""
+    """Give each group of examples its own tape, for a backward call to come."""
 
 
 @dataclass
@@ -58,6 +58,17 @@ class ArrayUse:
     """Features of each example; 0 for an array that has no examples."""
     timed: bool = False
     """It has a value for every time step, unlike a state."""
+
+
+class Elements(NamedTuple):
+    """One vector's worth of a node: the element at `indices`, and those after it along `axis`.
+
+    The first index, and axis 0, are the example's.
+    """
+
+    indices: Sequence[Index]
+    axis: int = 0
+    lanes: int = 1
 
 
 def place(layout: Layout, indices: Sequence[Index]) -> Index:
@@ -79,6 +90,7 @@ class Frame:
     ):
         self.code = Code(module, module.get_unique_name("part"), list(ARGUMENTS.values()))
         self.plan, self.machine, self.lanes = plan, machine, plan.lanes
+        self.vectors = plan.vectors
         self.args = dict(zip(ARGUMENTS, self.code.arguments, strict=True))
         self.step: Index = 0
         """The time step that reads and writes refer to."""
@@ -139,21 +151,36 @@ class Frame:
         distance = self.start_of(node, step).cast("ptrtoint", INDEX) - zeros.cast("ptrtoint", INDEX)
         return zeros + ((distance & exists) >> 2)
 
-    def address(self, node: Node, indices: Sequence[Index], layout: Layout | None = None) -> Value:
-        """The address of one element of a node, in its own layout unless another is given."""
-        spacing = self.lanes if node.varying else 1
-        return self.start_of(node.base) + place(layout or node.layout, indices) * spacing
+    def locate(self, node: Node, at: Elements, layout: Layout | None = None) -> tuple[Value, int]:
+        """The address of the first of these elements, and how far apart they lie.
+
+        They are counted in the node's own layout, unless another is given.
+        """
+        memory = self.vectors.in_memory(node, layout)
+        return self.start_of(node.base) + place(memory, at.indices), memory.strides[at.axis]
+
+    def load(self, node: Node, at: Elements) -> Value:
+        if node.op == "const":
+            return self.code.constant(node.detail, vector(at.lanes))
+        if node.base.op == "is_real":
+            rows = (self.args["rows"] - at.indices[0]).cast("sitofp", FLOAT).splat(at.lanes)
+            if at.axis == 0 and at.lanes > 1:
+                rows -= Value(self.code, rows.type(list(map(float, range(at.lanes)))))
+            return (rows > 0.0).select(rows.lift(1.0), 0.0)
+        address, stride = self.locate(node, at)
+        return address.gather(stride, at.lanes)
+
+    def store(self, node: Node, at: Elements, value: Value, layout: Layout | None = None) -> None:
+        address, stride = self.locate(node, at, layout)
+        address.scatter(stride, value)
+
+    def address(self, node: Node, indices: Sequence[Index], example: Index = 0) -> Value:
+        """The address of one element of a node."""
+        return self.locate(node, Elements([example, *indices]))[0]
 
     def read(self, node: Node, indices: Sequence[Index], lanes: int) -> Value:
-        """One element: of a varying node in all lanes, of a uniform one repeated `lanes` times."""
-        if node.op == "const":
-            return self.code.constant(node.detail, vector(lanes))
-        if node.base.op == "is_real":
-            numbers = Value(self.code, ir.Constant(vector(lanes), list(map(float, range(lanes)))))
-            real = numbers < self.args["rows"].cast("sitofp", FLOAT).splat(lanes)
-            return real.select(numbers.lift(1.0), 0.0)
-        address = self.address(node, indices)
-        return address.load(vector(lanes)) if node.varying else address.load().splat(lanes)
+        """One element of a node, for each of the first `lanes` examples."""
+        return self.load(node, Elements([0, *indices], 0, lanes))
 
     def fill(self, pointer: Value, size: int, value: float = 0.0) -> None:
         for start, count in self.code.tiles(size, 16):
@@ -161,5 +188,5 @@ class Frame:
 
     def clear(self, node: Node, step: Index | None = None, value: float = 0.0) -> None:
         """Set all of a node's elements to `value`."""
-        size = node.size * self.lanes if node.varying else node.size
+        size = self.vectors.floats(node.size) if node.varying else node.size
         self.fill(self.start_of(node, step), size, value)

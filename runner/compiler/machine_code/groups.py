@@ -1,14 +1,15 @@
 """Code for a group of statements: one nest of loops, with its values in registers."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 
 from runner.compiler.graph.layout import Layout
 from runner.compiler.graph.nodes import ELEMENTWISE, Node
+from runner.compiler.loops.nests import Nest, nest_of, target_of
 from runner.compiler.loops.schedule import Group, Statement, is_filled_exactly
 from runner.compiler.machine_code import attention, products
-from runner.compiler.machine_code.code import Index, Value, vector
-from runner.compiler.machine_code.frame import Frame, place
+from runner.compiler.machine_code.code import Code, Value, vector
+from runner.compiler.machine_code.frame import Elements, Frame, place
 from runner.compiler.machine_code.functions import FUNCTIONS
 
 
@@ -36,33 +37,44 @@ def emit_group(frame: Frame, group: Group) -> None:
     if shape is None:
         frame.clear(node, value=_empty_value(node))
         return
-    lanes = frame.lanes if node.loop else 1
-    *outer_shape, inner_size = shape or (1,)
-    for outer in code.each(outer_shape):
+    nest = nest_of(group, frame.vectors)
+    innermost = len(nest.sizes) - 1
+    for outer in _loops(code, nest, Elements([]), until=innermost):
         # A sum or maximum along the innermost axis stays in a register until that loop ends.
+        kind = vector(nest.lanes if nest.axis == innermost else outer.lanes)
         registers = {
-            statement: code.variable(code.constant(_empty_value(statement.node), vector(lanes)))
+            statement: code.variable(code.constant(_empty_value(statement.node), kind))
             for statement in group
-            if statement.part is not None
-            and statement.node.detail[statement.part].strides[-1:] == (0,)
+            if statement.part is not None and target_of(statement).strides[-1:] == (0,)
         }
-        for (inner,) in code.each([inner_size]):
-            _emit_element(frame, group, [*outer, inner] if shape else [], lanes, registers)
+        for at in _loops(code, nest, outer, until=innermost + 1):
+            _emit_elements(frame, group, at, registers)
         for statement, register in registers.items():
-            target = _target(frame, statement, [*outer, 0])
-            _combine(statement.node, target, register.load(vector(lanes)))
+            total = register.held()
+            _combine(frame, statement, Elements([*outer.indices, 0], nest.axis, total.lanes), total)
 
 
-def _emit_element(
-    frame: Frame, group: Group, indices: list[Index], lanes: int, registers: dict[Statement, Value]
+def _loops(code: Code, nest: Nest, outer: Elements, until: int) -> Iterator[Elements]:
+    """Write the loops of a nest that come after those of `outer`, and before the axis `until`."""
+    if (axis := len(outer.indices)) == until:
+        yield outer
+        return
+    is_vector_axis = axis == nest.axis
+    for start, count in code.tiles(nest.sizes[axis], nest.lanes if is_vector_axis else 1):
+        at = Elements([*outer.indices, start], nest.axis, count if is_vector_axis else outer.lanes)
+        yield from _loops(code, nest, at, until)
+
+
+def _emit_elements(
+    frame: Frame, group: Group, at: Elements, registers: dict[Statement, Value]
 ) -> None:
-    """Write the work of all the statements on the element at `indices`."""
+    """Write the work of all the statements on one vector of elements."""
     values: dict[Node, Value] = {}
     for statement in group:
         node = statement.node
         for arg in statement.reads:
             if arg not in values:
-                values[arg] = frame.read(arg, indices, lanes)
+                values[arg] = frame.load(arg, at)
         args = [values[arg] for arg in statement.reads]
         if node.op == "index":
             index, size = args
@@ -71,22 +83,30 @@ def _emit_element(
         if node.op in ELEMENTWISE:
             values[node] = FUNCTIONS[node.op](*args)
             if node in frame.plan.buffers:
-                frame.address(node, indices).store(values[node])
-        elif node.op == "batch_sum":
-            sums = frame.pointer(frame.plan.lane_sums[node])
-            (sums + place(Layout.dense(node.shape), indices) * lanes).increase(args[0])
-        elif is_filled_exactly(node):
-            _target(frame, statement, indices).store(args[0])
+                frame.store(node, at, values[node])
+        elif node in frame.plan.lane_sums:
+            element = place(Layout.dense(node.shape), at.indices[1:])
+            (frame.pointer(frame.plan.lane_sums[node]) + element * at.lanes).increase(args[0])
+        elif statement.part is not None and is_filled_exactly(node):
+            frame.store(node, at, args[0], target_of(statement))
+        elif register := registers.get(statement):
+            so_far = register.held()
+            register.store(
+                _joining(node)(so_far, args[0].resized(so_far.lanes, _empty_value(node)))
+            )
         else:
-            _combine(node, registers.get(statement) or _target(frame, statement, indices), args[0])
+            _combine(frame, statement, at, args[0])
 
 
-def _target(frame: Frame, statement: Statement, indices: Sequence[Index]) -> Value:
-    """The address in a scatter or max that this element of one of its parts goes to."""
-    return frame.address(statement.node, indices, statement.node.detail[statement.part])
+def _joining(node: Node) -> Callable[[Value, Value], Value]:
+    """What becomes of two values that meet in one element: the larger in a max, else the sum."""
+    return FUNCTIONS["maximum" if node.op == "max" else "add"]
 
 
-def _combine(node: Node, target: Value, value: Value) -> None:
-    """Add `value` to what is at `target`, or for a max keep the larger of the two."""
-    combine = FUNCTIONS["maximum" if node.op == "max" else "add"]
-    target.store(combine(target.load(value.type), value))
+def _combine(frame: Frame, statement: Statement, at: Elements, value: Value) -> None:
+    """Join `value` with the elements of a sum or a max that it goes to."""
+    node = statement.node
+    target, stride = frame.locate(node, at, target_of(statement))
+    if stride == 0:  # all lanes go to one element
+        value = value.reduce(_joining(node), _empty_value(node))
+    target.scatter(stride, _joining(node)(target.gather(stride, value.lanes), value))

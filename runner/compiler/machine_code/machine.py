@@ -1,6 +1,5 @@
 """Describes a processor, and has LLVM turn IR into code for it."""
 
-import math
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, c_double, c_int64, c_void_p
 from dataclasses import dataclass
@@ -33,10 +32,6 @@ class Machine:
     def registers(self) -> int:
         """The number of vector registers."""
         return 32 if self.width == 16 or self.triple.startswith(("aarch64", "arm64")) else 16
-
-    def lanes(self, batch: int) -> int:
-        """How many examples go side by side: two registers' worth, unless that adds padding."""
-        return self.width if math.ceil(batch / self.width) % 2 else 2 * self.width
 
     def _optimise(self, module: ir.Module) -> tuple[Any, Any]:
         """The module, optimised, and the LLVM target that can make code of it."""

@@ -1,12 +1,12 @@
 """Code that copies values between the caller's arrays, with a row for each example, and the
-buffers, with a lane for each.
+buffers.
 """
 
 from runner.compiler.graph.layout import Layout
 from runner.compiler.graph.nodes import Node
 from runner.compiler.graph.trace import Port
 from runner.compiler.machine_code.code import Index, Value, vector
-from runner.compiler.machine_code.frame import Frame, Mode, place
+from runner.compiler.machine_code.frame import Elements, Frame, Mode, place
 
 
 def _row(frame: Frame, node: Node, port: Port, step: Index | None, row: Value) -> Value:
@@ -20,27 +20,31 @@ def _row(frame: Frame, node: Node, port: Port, step: Index | None, row: Value) -
 def load(frame: Frame, node: Node, port: Port, step: Index | None, first_row: Index = 0) -> None:
     """Fill a node at the frame's time step from an array's `step`, which is None for a state.
 
-    Spare lanes repeat the last example, so that they are as finite as it is. Their gradient is 0.
+    Padding repeats the last example, so that it is as finite as that is. Its gradient is 0.
     """
-    code, rows, target = frame.code, frame.args["rows"], frame.start_of(node)
+    code, rows = frame.code, frame.args["rows"]
     is_gradient = frame.mode & Mode.BACKWARD
     if is_gradient:
         frame.clear(node)
-    with code.loop(0, rows if is_gradient else frame.lanes) as lane:
-        source = _row(frame, node, port, step, lane.at_most(rows - 1) + first_row)
-        for (element,) in code.each([node.size]):
-            (target + element * frame.lanes + lane).store((source + element).load())
+    flat = Layout((node.size,), (1,))
+    with code.loop(0, rows if is_gradient else frame.lanes) as example:
+        source = _row(frame, node, port, step, example.at_most(rows - 1) + first_row)
+        for start, lanes in code.tiles(node.size, _adjacent(frame, node)):
+            values = (source + start).load(vector(lanes))
+            frame.store(node, Elements([example, start], 1, lanes), values, flat)
+
+
+def _adjacent(frame: Frame, node: Node) -> int:
+    """How many of one example's elements can be moved at once."""
+    return frame.vectors.width if frame.vectors.spacing(node.size)[1] == 1 else 1
 
 
 def store(frame: Frame, node: Node, port: Port, step: Index | None) -> None:
     """Copy out the real examples at the frame's step."""
-    with frame.code.loop(0, frame.args["rows"]) as lane:
-        target = _row(frame, node, port, step, lane)
+    with frame.code.loop(0, frame.args["rows"]) as example:
+        target = _row(frame, node, port, step, example)
         for indices in frame.code.each(node.shape):
-            if node.varying:
-                value = (frame.address(node, indices) + lane).load()
-            else:
-                value = frame.read(node, indices, 1)
+            value = frame.load(node, Elements([example, *indices]))
             (target + place(Layout.dense(node.shape), indices)).store(value)
 
 

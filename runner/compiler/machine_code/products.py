@@ -5,66 +5,198 @@ while all their terms are added up.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 from runner.compiler.graph.nodes import Node
-from runner.compiler.machine_code.code import FLOAT, Index, Value, vector
-from runner.compiler.machine_code.frame import Frame, matrix_index
+from runner.compiler.loops.vectors import tile_size
+from runner.compiler.machine_code.code import Index, Value, vector
+from runner.compiler.machine_code.frame import Elements, Frame, matrix_index
+
+_FEWEST_TRANSPOSED = 2048
+"""A matrix with fewer weights is packed one weight at a time, which takes less code."""
 
 
-def _tile_size(size: int, most: int) -> int:
-    """A tile size near `most`. One that divides `size` is best, as a remainder needs more code."""
-    exact = [tile for tile in range(most, most * 2 // 3 - 1, -1) if tile and size % tile == 0]
-    return exact[0] if exact else math.ceil(size / math.ceil(size / most))
+def _runs(size: int, lanes: int) -> list[tuple[int, int]]:
+    """The start and the length of each vector that it takes to cover `size` elements."""
+    return [(start, min(lanes, size - start)) for start in range(0, size, lanes)]
 
 
-def _rows_at_once(frame: Frame, node: Node) -> int:
-    """The rows of a product's tile, whose sums may fill three quarters of the registers."""
-    machine = frame.machine
-    most = min(16, machine.registers * 3 // 4 // (frame.lanes // machine.width))
-    return _tile_size(node.detail[1], most)
+def _panels(frame: Frame, node: Node) -> Iterator[tuple[Index, int, Value, int]]:
+    """Write a loop over a product's tiles, each of which has a *panel* of packed weights.
+
+    Yields a tile's first column, its number of columns, its panel, and the floats that the panel
+    has for each term of the sum.
+    """
+    (_, n, k), vectors = node.detail, frame.vectors
+    packed = frame.pointer(frame.plan.packed[node])
+    for first, columns in frame.code.tiles(n, frame.plan.tile(node).columns):
+        padding = -columns % vectors.width if vectors.across == "units" else 0
+        yield first, columns, packed + first * k, columns + padding
 
 
 def pack(frame: Frame, node: Node) -> None:
     """Copy a product's weights into the order in which its tiles read them."""
-    (_, n, k), weight, code = node.detail, node.args[1], frame.code
-    packed = frame.pointer(frame.plan.packed[node])
-    for first, rows in code.tiles(n, _rows_at_once(frame, node)):
-        with code.loop(0, k) as inner:
-            target = packed + first * k + inner * rows
-            if rows > 1 and weight.op != "const" and weight.layout.strides[0] == 1:
-                adjacent = frame.address(weight, matrix_index((n, k), first, inner))
-                target.store(adjacent.load(vector(rows)))
-                continue
-            for row in range(rows):
-                indices = matrix_index((n, k), first + row, inner)
-                (target + row).store(frame.read(weight, indices, 1))
+    (_, n, k), weight, code, width = node.detail, node.args[1], frame.code, frame.vectors.width
+    by_rows = min(n, k) > 1 and weight.layout.strides[1] == 1 and n * k >= _FEWEST_TRANSPOSED
+    in_blocks = k - k % width if by_rows else 0
+
+    def load(column: Index, term: Index, axis: int, lanes: int) -> Value:
+        return frame.load(weight, Elements([0, *matrix_index((n, k), column, term)], axis, lanes))
+
+    for first, columns, panel, pitch in _panels(frame, node):
+        for start, lanes in code.tiles(columns, width):
+            stored = width if pitch % width == 0 else lanes
+            for term, _ in code.tiles(in_blocks, width):
+                rows = [load(first + start + row, term, 2, width) for row in range(lanes)]
+                for offset, values in enumerate(_transposed(rows)):
+                    (panel + (term + offset) * pitch + start).store(values.resized(stored))
+            if in_blocks < k:
+                with code.loop(in_blocks, k) as term:
+                    values = load(first + start, term, 1 if n > 1 else 0, lanes)
+                    (panel + term * pitch + start).store(values.resized(stored))
+
+
+def _transposed(rows: Sequence[Value]) -> list[Value]:
+    """The columns of a square matrix, of which these are the first rows and the rest are zeros."""
+    width = rows[0].lanes
+    half, block = width // 2, [*rows, *[rows[0].lift(0.0)] * (width - len(rows))]
+    zipped = [lane // 2 + lane % 2 * width for lane in range(2 * width)]
+    for _ in range(half.bit_length()):  # zip each row of the top half with one of the bottom half
+        pairs = zip(block[:half], block[half:], strict=True)
+        block = [a.shuffle(b, zipped[at : at + width]) for a, b in pairs for at in (0, width)]
+    return block
+
+
+def _multiply_add(
+    sums: Sequence[Sequence[Value]], left: Callable[[int], Value], right: Callable[[int], Value]
+) -> None:
+    """Add left(i) × right(j) to each sums[i][j], where a scalar factor counts for every lane.
+
+    Each factor is loaded once, and as late as possible, so that registers suffice.
+    """
+    right = cache(right)
+    for i, row in enumerate(sums):
+        factor = left(i)
+        for j, total in enumerate(row):
+            lanes = max(factor.lanes, right(j).lanes)
+            a, b = (x if x.lanes == lanes else x.splat(lanes) for x in (factor, right(j)))
+            total.increase(a * b)
 
 
 def product(frame: Frame, node: Node) -> None:
-    """A tile is a few rows of the result for all lanes; each weight is broadcast to the lanes."""
-    (m, n, k), (x, _, start), code, lanes = node.detail, node.args, frame.code, frame.lanes
-    packed = frame.pointer(frame.plan.packed[node])
-    for (item,) in code.each([m]):
-        for first, rows in code.tiles(n, _rows_at_once(frame, node)):
-            places = [matrix_index((m, n), item, first + row) for row in range(rows)]
-            sums = [code.variable(frame.read(start, where, lanes)) for where in places]
-            tile = packed + first * k
-            with code.loop(0, k) as inner:
-                factor = frame.read(x, matrix_index((m, k), item, inner), lanes)
-                weights = tile + inner * rows
-                for row, total in enumerate(sums):
-                    total.increase((weights + row).load().splat(lanes) * factor)
-            for where, total in zip(places, sums, strict=True):
-                frame.address(node, where).store(total.load(vector(lanes)))
+    """Compute a product at the frame's time step.
+
+    Across examples, each weight is broadcast and multiplies a vector of examples. Across units,
+    each example's x is broadcast and multiplies a vector of weights.
+    """
+    for (item,) in frame.code.each(node.detail[:1]):
+        for panel in _panels(frame, node):
+            _product_tile(frame, node, [frame.step], item, *panel)
+
+
+def _product_tile(
+    frame: Frame,
+    node: Node,
+    steps: Sequence[Index],
+    item: Index,
+    first: Index,
+    columns: int,
+    panel: Value,
+    pitch: int,
+) -> None:
+    (m, n, k), (x, _, start), code, vectors = node.detail, node.args, frame.code, frame.vectors
+    across_examples = vectors.across == "examples"
+    example_lanes, column_lanes = (frame.lanes, 1) if across_examples else (1, vectors.width)
+    rows = [(step, example) for step in steps for example in range(0, frame.lanes, example_lanes)]
+    runs = _runs(columns, column_lanes)
+
+    def result(i: int, j: int) -> Elements:
+        """The elements that sums[i][j] stands for. Also moves the frame to their time step."""
+        (frame.step, example), (column, lanes) = rows[i], runs[j]
+        indices = [example, *matrix_index((m, n), item, first + column)]
+        return (
+            Elements(indices, 0, example_lanes) if across_examples else Elements(indices, -1, lanes)
+        )
+
+    def factor(i: int) -> Value:
+        frame.step, example = rows[i]
+        indices = [example, *matrix_index((m, k), item, term)]
+        return frame.load(x, Elements(indices, 0, example_lanes))
+
+    def weights(j: int) -> Value:
+        return (panel + term * pitch + runs[j][0]).load(vector(column_lanes)).resized(runs[j][1])
+
+    sums = [
+        [code.variable(frame.load(start, result(i, j))) for j in range(len(runs))]
+        for i in range(len(rows))
+    ]
+    with code.loop(0, k) as term:
+        _multiply_add(sums, factor, weights)
+    for i, row in enumerate(sums):
+        for j, total in enumerate(row):
+            frame.store(node, result(i, j), total.held())
+
+
+def product_ahead(frame: Frame, node: Node, first_step: Value, end_step: Value) -> None:
+    """Compute a product for a range of time steps. A last tile that is short repeats a step."""
+    count = frame.plan.tile(node).steps
+    for (item,) in frame.code.each(node.detail[:1]):
+        for panel in _panels(frame, node):
+            with frame.code.loop(first_step, end_step, count) as step:
+                steps = [(step + later).at_most(end_step - 1) for later in range(count)]
+                _product_tile(frame, node, steps, item, *panel)
 
 
 def weight_grad(frame: Frame, node: Node, first_step: Value, end_step: Value) -> None:
-    """Add to a weight's gradient the share of the time steps from `first_step` to `end_step`.
+    """Add to a weight's gradient the share of the time steps from `first_step` to `end_step`."""
+    if frame.vectors.across == "examples":
+        _weight_grad_across_examples(frame, node, first_step, end_step)
+        return
+    (_, n, k), vectors = node.detail, frame.vectors
+    in_a_row = tile_size(math.ceil(k / vectors.width), vectors.registers // 8 + 1)
+    most_rows = min(12, vectors.most_sums // in_a_row)
+    for columns in frame.code.tiles(k, in_a_row * vectors.width):
+        for rows in frame.code.tiles(n, tile_size(n, most_rows)):
+            _weight_grad_tile(frame, node, (first_step, end_step), rows, columns)
 
-    A tile is a block of the gradient. Each of its elements is summed lane by lane over these
-    time steps, and only then across the lanes.
-    """
+
+def _weight_grad_tile(
+    frame: Frame,
+    node: Node,
+    steps: tuple[Value, Value],
+    rows: tuple[Index, int],
+    columns: tuple[Index, int],
+) -> None:
+    """Across units, a tile's vectors lie along the gradient's rows, as they do in memory."""
+    (m, n, k), (left, right), code = node.detail, node.args, frame.code
+    (first_row, row_count), (first_column, column_count) = rows, columns
+    runs = _runs(column_count, frame.vectors.width)
+
+    def of_left(at: Sequence[Index], i: int) -> Value:
+        example, item = at
+        return frame.load(left, Elements([example, *matrix_index((m, n), item, first_row + i)]))
+
+    def of_right(at: Sequence[Index], j: int) -> Value:
+        example, item = at
+        indices = matrix_index((m, k), item, first_column + runs[j][0])
+        return frame.load(right, Elements([example, *indices], -1, runs[j][1]))
+
+    zeros = [code.constant(0.0, vector(lanes)) for _, lanes in runs]
+    sums = [[code.variable(zero) for zero in zeros] for _ in range(row_count)]
+    with code.loop(*steps) as frame.step:
+        for at in code.each([frame.lanes, m]):
+            _multiply_add(sums, partial(of_left, at), partial(of_right, at))
+    corner = frame.start_of(node) + first_row * k + first_column
+    for i, row in enumerate(sums):
+        for (column, _), total in zip(runs, row, strict=True):
+            (corner + (i * k + column)).increase(total.held())
+
+
+def _weight_grad_across_examples(
+    frame: Frame, node: Node, first_step: Value, end_step: Value
+) -> None:
+    """Each element of a tile is summed lane by lane over the steps, and then across the lanes."""
     (m, n, k), (left, right), code = node.detail, node.args, frame.code
     width = frame.machine.width
     kind, result = vector(width), frame.start_of(node)
@@ -125,27 +257,27 @@ def _fold(a: Value, b: Value, run: int) -> Value:
     return a.shuffle(b, low) + a.shuffle(b, high)
 
 
-def _rows_looked_up(frame: Frame, node: Node, lane: Value) -> Value:
-    """A lane's row number, held within the table whatever the float was."""
-    row = (frame.address(node.args[0], []) + lane).load()
+def _row_looked_up(frame: Frame, node: Node, example: Value) -> Value:
+    """An example's row number, held within the table whatever the float was."""
+    row = frame.address(node.args[0], [], example).load()
     safe = (row > 0.0).select(row, 0.0).at_most(float(node.detail[0] - 1))
-    return safe.cast("fptosi", lane.type)
+    return safe.cast("fptosi", example.type)
 
 
 def lookup(frame: Frame, node: Node) -> None:
-    """Copy each lane's row of an embedding table."""
-    with frame.code.loop(0, frame.lanes) as lane:
-        row = _rows_looked_up(frame, node, lane)
+    """Copy each example's row of an embedding table."""
+    with frame.code.loop(0, frame.lanes) as example:
+        row = _row_looked_up(frame, node, example)
         for (column,) in frame.code.each(node.detail[1:]):
             value = frame.read(node.args[1], matrix_index(node.detail, row, column), 1)
-            (frame.start_of(node) + column * frame.lanes + lane).store(value)
+            frame.address(node, matrix_index(node.detail[1:], column), example).store(value)
 
 
 def embedding_grad(frame: Frame, node: Node) -> None:
     """Add each real example's gradient to the row of the table that it looked up."""
     width = node.detail[1]
-    with frame.code.loop(0, frame.args["rows"]) as lane:
-        target = frame.start_of(node) + _rows_looked_up(frame, node, lane) * width
+    with frame.code.loop(0, frame.args["rows"]) as example:
+        target = frame.start_of(node) + _row_looked_up(frame, node, example) * width
         for (column,) in frame.code.each([width]):
-            source = frame.address(node.args[1], matrix_index([width], column)) + lane
-            (target + column).increase(source.load(FLOAT))
+            source = frame.address(node.args[1], matrix_index([width], column), example)
+            (target + column).increase(source.load())

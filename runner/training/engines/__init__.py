@@ -32,11 +32,8 @@ def choose(network: Network, settings: Settings) -> Engine:
 
 def _compiled(network: Network, settings: Settings) -> Engine:
     # Imported here, so that the torch engine works even if the compiler cannot be loaded.
-    from runner.compiler.compile import is_faster_than_torch
     from runner.training.engines.compiled import CompiledEngine
 
     if settings.device != "cpu":
         raise UnsupportedError(f"compiled code runs on the CPU, not on {settings.device}")
-    if settings.engine == "auto" and not is_faster_than_torch(network.size, settings.batch):
-        raise UnsupportedError(f"at this size, torch is the faster on batches of {settings.batch}")
     return CompiledEngine(network, settings)

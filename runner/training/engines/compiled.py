@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from runner.compiler.compile import compile_stages
+from runner.compiler.compile import compile_stages, is_faster_than_torch, whole_registers
 from runner.compiler.errors import UnsupportedError
 from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Interface
 from runner.compiler.machine_code.adam import adam
@@ -32,9 +32,13 @@ class CompiledEngine(TorchEngine):
     def __init__(self, network: Network, settings: Settings) -> None:
         super().__init__(network, settings)
         interface = Interface(_sample(network), ("outputs",), tuple(self.objectives))
-        self._testing = compile_stages(self.stages, network.eval(), interface, settings.batch)
+        tested = whole_registers(settings.batch)  # tests take many examples at a time
+        self._testing = compile_stages(self.stages, network.eval(), interface, tested)
         self._predicts: dict[int, bool] = {}
         self._training = compile_stages(self.stages, network.train(), interface, settings.batch)
+        pays = is_faster_than_torch(self._training.kernel, network.size, settings.batch)
+        if settings.engine == "auto" and not pays:
+            raise UnsupportedError(f"at this size, torch is faster on batches of {settings.batch}")
         check = CallCheck(self.stages, network, self._training)
         last_batch = (settings.examples or 0) % settings.batch  # of an epoch; 0 if it is full
         for rows in (settings.batch, last_batch or settings.batch):

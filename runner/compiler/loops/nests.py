@@ -1,0 +1,141 @@
+"""Turns each group of statements into a nest of loops, one of which runs along the vectors.
+
+A nest has a loop over the examples, and one over each axis of the group's shape. Any of them can
+be the *vector axis*, which is taken several elements at a time. The choices are made by a rough
+count of instructions: that of the axis for each nest, and that of `Vectors` for the whole graph.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from runner.compiler.graph.layout import Layout, Shape
+from runner.compiler.graph.nodes import BATCH_SUMS, ELEMENTWISE, Node
+from runner.compiler.loops.schedule import Group, Schedule, Statement
+from runner.compiler.loops.vectors import Vectors
+
+_IN_ANY_ARRANGEMENT = {
+    *("const", "weight", "input", "previous", "is_real", "view", "scatter", "max"),
+    *("product", "lookup", *BATCH_SUMS, *ELEMENTWISE),
+}
+"""A graph with any other operation gets vectors across examples."""
+_COSTS = dict.fromkeys(("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "atan"), 10)
+"""The cost of an operation on one register, in multiply-adds, where that is far from 1."""
+_ACROSS_LANES = 8
+"""The cost of adding up the lanes of a register."""
+_MARGIN = 0.95
+"""Vectors across units must promise to cost less than this share of those across examples."""
+
+
+class Nest(NamedTuple):
+    """Loops over `sizes`, outermost first. The first is over the examples."""
+
+    sizes: Shape
+    axis: int
+    """Which loop is the vector axis."""
+    lanes: int
+    """How many of its elements that loop takes at a time."""
+
+    def __str__(self) -> str:
+        """For example `for 10 examples, 100 by 32`."""
+        loops = [f"{self.sizes[0]} examples", *map(str, self.sizes[1:])]
+        loops[self.axis] += f" by {self.lanes}"
+        return f"for {', '.join(loops)}"
+
+
+def nest_of(group: Group, vectors: Vectors) -> Nest:
+    """The cheapest loops for a group of statements that have a shape."""
+    node, shape = group[0].node, group[0].shape
+    assert shape is not None
+    sizes = (vectors.examples if node.loop else 1, *shape)
+    if node.loop and vectors.across == "examples":
+        return Nest(sizes, 0, vectors.examples)
+    nests = [Nest(sizes, axis, min(size, 2 * vectors.width)) for axis, size in enumerate(sizes)]
+    return min([*nests[::-1], Nest(sizes, 0, 1)], key=lambda nest: _nest_cost(group, nest, vectors))
+
+
+def target_of(statement: Statement) -> Layout:
+    """Where in its node each element of a statement's work goes."""
+    node = statement.node
+    return node.layout if statement.part is None else node.detail[statement.part]
+
+
+def _nest_cost(group: Group, nest: Nest, vectors: Vectors) -> float:
+    """Elements that do not lie together along the vector axis must be moved one at a time."""
+    elements, size = math.prod(nest.sizes), nest.sizes[nest.axis]
+    registers = elements / size * math.ceil(size / min(nest.lanes, vectors.width))
+    cost = registers * sum(_COSTS.get(statement.node.op, 1) for statement in group)
+    if nest.lanes == 1:
+        return cost
+    computed = {statement.node for statement in group}
+    for arg in {arg for statement in group for arg in statement.reads} - computed:
+        if arg.op != "const" and vectors.in_memory(arg).strides[nest.axis] not in (0, 1):
+            cost += elements
+    for statement in group:
+        strides = vectors.in_memory(statement.node, target_of(statement)).strides
+        if strides[nest.axis] not in (0, 1):
+            cost += elements
+        elif strides[nest.axis] == 0 and not vectors.has_lane_sums(statement.node):
+            cost += _ACROSS_LANES * (registers if strides[-1] else elements / nest.sizes[-1])
+    return cost
+
+
+def _product_cost(node: Node, vectors: Vectors) -> float:
+    """The multiply-adds of a product or of a weight's gradient, idle lanes included."""
+    (m, n, k), width = node.detail, vectors.width
+    if vectors.across == "examples":
+        return float(m * n * k * vectors.examples / width)
+    along_vectors, other = (n, k) if node.op == "product" else (k, n)
+    return float(m * other * math.ceil(along_vectors / width) * vectors.examples)
+
+
+def _group_cost(group: Group, vectors: Vectors) -> float:
+    node = group[0].node
+    if node.op in ("product", "weight_grad"):
+        return _product_cost(node, vectors)
+    if group[0].shape is None:  # clearing and look-ups cost about the same in each arrangement
+        return 0
+    return _nest_cost(group, nest_of(group, vectors), vectors)
+
+
+def _groups_in_loops(order: Schedule) -> Iterator[Group]:
+    for loop, groups in order.steps.items():
+        yield from groups
+        yield from ([Statement(node)] for node in order.weight_grads[loop])
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The arrangements that can compute a schedule, each with its cost for one time step."""
+
+    order: Schedule
+    costs: dict[Vectors, float]
+
+    @staticmethod
+    def among(candidates: Sequence[Vectors], order: Schedule, batch: int) -> "Choice":
+        is_free = all(node.op in _IN_ANY_ARRANGEMENT for node in order.nodes)
+        costs = {}
+        for vectors in candidates:
+            if is_free or vectors.across == "examples":
+                cost = sum(_group_cost(group, vectors) for group in _groups_in_loops(order))
+                costs[vectors] = cost * math.ceil(batch / vectors.examples)
+        return Choice(order, costs)
+
+    @property
+    def best(self) -> Vectors:
+        def weighed(vectors: Vectors) -> float:
+            return self.costs[vectors] * (_MARGIN if vectors.across == "examples" else 1)
+
+        return min(self.costs, key=weighed)
+
+    def __str__(self) -> str:
+        """The costs, and then the loops of each group under the best arrangement."""
+        best, lines = self.best, []
+        for vectors, cost in self.costs.items():
+            lines.append(f"{vectors}: cost {cost:.0f}{', chosen' if vectors == best else ''}")
+        for group in _groups_in_loops(self.order):
+            if group[0].shape is not None:
+                names = " ".join(f"%{statement.node.number}" for statement in group)
+                lines.append(f"  {nest_of(group, best)}: {names}")
+        return "\n".join(lines)

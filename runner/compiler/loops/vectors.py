@@ -1,0 +1,122 @@
+"""What lies side by side in the lanes of a vector, and so how a value lies in memory.
+
+A batch is computed a few examples at a time. Their values can be arranged in two ways:
+
+    across examples   Each lane holds one example, so a value of n elements is n vectors. Any
+                      operation then fills whole vectors, but the batch is padded to fill them.
+    across units      Each example's elements lie together, and a vector holds neighbouring ones.
+                      No batch is padded, but a width that does not fill its last vector is.
+
+nests.py estimates what each would cost, and chooses.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from runner.compiler.graph.layout import Layout
+from runner.compiler.graph.nodes import Node
+
+CACHE_LINE = 16
+_SUMMED_AT_ONCE = {"examples": 512, "units": 128}
+"""Examples × time steps over which a weight's gradient is summed in registers. Across examples
+that must hide the cost of adding up the lanes, and across units it must fit the fastest cache."""
+
+
+def tile_size(size: int, most: int) -> int:
+    """A tile size near `most`. One that divides `size` is best, as a remainder needs more code."""
+    exact = [tile for tile in range(most, most * 2 // 3 - 1, -1) if tile and size % tile == 0]
+    return exact[0] if exact else math.ceil(size / math.ceil(size / most))
+
+
+class Tile(NamedTuple):
+    """A block of a product's result that stays in registers while all its terms are added up.
+
+    It covers all the examples that are computed together.
+    """
+
+    steps: int
+    columns: int
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """An arrangement of values, for a processor with `registers` vectors of `width` floats."""
+
+    across: Literal["examples", "units"]
+    examples: int
+    """How many examples are computed together."""
+    width: int
+    registers: int
+
+    @staticmethod
+    def candidates(batch: int, width: int, registers: int) -> list["Vectors"]:
+        """The arrangement of each kind that suits batches of this size."""
+        # Two registers' worth of examples, unless that adds padding.
+        lanes = width if math.ceil(batch / width) % 2 else 2 * width
+        rows = tile_size(batch, registers * 3 // 8)  # so that a tile is at least two vectors wide
+        return [
+            Vectors("examples", lanes, width, registers),
+            Vectors("units", rows, width, registers),
+        ]
+
+    @property
+    def chunk(self) -> int:
+        """The time steps for which a product is computed ahead, or a weight's gradient summed.
+
+        It is a power of two, so that a time step's place in a ring is quick to find.
+        """
+        return 1 << math.ceil(math.log2(_SUMMED_AT_ONCE[self.across] / self.examples))
+
+    @property
+    def most_sums(self) -> int:
+        """How many registers a tile's sums may fill. The others hold its factors."""
+        return self.registers * 3 // 4
+
+    @property
+    def steps_at_once(self) -> int:
+        """The time steps in a tile of a product that does not wait for the state.
+
+        With very few examples, a weight is used too few times to pay for loading it, unless
+        several time steps share it.
+        """
+        return max(1, 4 // self.examples) if self.across == "units" else 1
+
+    def tile(self, columns: int, steps: int) -> Tile:
+        """The tile for a product with this many columns."""
+        if self.across == "examples":
+            most = min(16, self.most_sums // (self.examples // self.width))
+            return Tile(steps, tile_size(columns, most))
+        most = min(self.registers // 4, self.most_sums // (self.examples * steps))
+        return Tile(steps, self.width * tile_size(math.ceil(columns / self.width), most))
+
+    def spacing(self, size: int) -> tuple[int, int]:
+        """How far apart the examples of a varying value of this size lie, and its elements."""
+        if self.across == "examples":
+            return 1, self.examples
+        if size < self.width // 2:
+            return size, 1
+        # An odd number of cache lines spreads the examples over all the sets of a cache.
+        return (math.ceil(size / CACHE_LINE) | 1) * CACHE_LINE, 1
+
+    def floats(self, size: int) -> int:
+        """The memory that a varying value of `size` elements takes at one time step."""
+        between_examples, between_elements = self.spacing(size)
+        return max(between_examples * self.examples, between_elements * size)
+
+    def has_lane_sums(self, node: Node) -> bool:
+        """Whether the node is a sum that each lane keeps for itself until the batch is done."""
+        return node.op == "batch_sum" and self.across == "examples"
+
+    def in_memory(self, node: Node, layout: Layout | None = None) -> Layout:
+        """Where a node's elements lie, in floats, with the examples as a new first axis.
+
+        They are those that `layout` picks, if that is given.
+        """
+        shape, strides, offset = layout or node.layout
+        example, element = self.spacing(node.base.size) if node.varying else (0, 1)
+        strides = (example, *(stride * element for stride in strides))
+        return Layout((self.examples, *shape), strides, offset * element)
+
+    def __str__(self) -> str:
+        return f"vectors across {self.across}, {self.examples} examples at a time"
