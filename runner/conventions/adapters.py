@@ -1,5 +1,6 @@
 """The calling conventions of published modules, as wrappers that give them ours."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -10,6 +11,7 @@ from torch.utils import _pytree as pytree
 ConventionName: TypeAlias = Literal[
     "cell",
     "output-and-state",
+    "state-and-output",
     "split-state",
     "output-and-split-state",
     "time-first",
@@ -44,6 +46,8 @@ class Convention:
             return f"a {self.name} layer" + (f", started from {start}" if start else "")
         state = ", ".join(self.state_arguments)
         returned = f"output, {state}" if self.name.startswith("output") else state
+        if self.name == "state-and-output":
+            returned = f"{state}, output"
         return f"a cell (x, {state}) → ({returned}), started from {start}"
 
 
@@ -60,7 +64,11 @@ class Adapter(nn.Module):
         if first is None:
             return None
         if isinstance(first, str):
-            made = getattr(self.module, first)(len(x))
+            method = getattr(self.module, first)
+            takes_device = (
+                inspect.ismethod(method) and "device" in inspect.getfullargspec(method)[0]
+            )
+            made = method(len(x), device=x.device) if takes_device else method(len(x))
             return pytree.tree_map_only(Tensor, lambda part: _like(part, x), made)
         zeros = tuple(x.new_zeros(len(x), width) for width in first)
         return zeros if len(zeros) > 1 else zeros[0]
@@ -90,12 +98,18 @@ class CellAdapter(Adapter):
 
     def forward(self, x: Tensor, returned: Any) -> Any:
         state = self.first_state(x) if returned is None else self.carried(returned)
-        return self.call(self.widen(x), state)
+        returned = self.call(self.widen(x), state)
+        if not isinstance(returned, Tensor | tuple | list):
+            raise ValueError(f"it returns a {type(returned).__name__}, not a tensor or a tuple")
+        if self.convention.name == "state-and-output" and not isinstance(returned, Tensor):
+            state, output = returned
+            return output, state
+        return returned
 
     def carried(self, returned: Any) -> Any:
         """The part of what the module returned that it takes back at the next step."""
         state, arguments = returned, self.convention.state_arguments
-        if self.convention.name.startswith("output"):
+        if "output" in self.convention.name:
             if isinstance(returned, Tensor):
                 raise ValueError("it returns one tensor, not an output and a state")
             state = returned[1] if len(returned) == 2 else returned[1:]

@@ -28,13 +28,15 @@ def number_of_sizes(make: Callable[..., Any]) -> int:
     """
     if isinstance(make, type) and issubclass(make, Core):
         return 2
-    positional = [p for p in _parameters(make).values() if p.kind <= p.VAR_POSITIONAL]
-    if any(p.kind is p.VAR_POSITIONAL for p in positional[:2]):
+    leading = _first_two(make)
+    if any(p.kind is p.VAR_POSITIONAL for p in leading):
         return 2
-    if len(positional) < 2:
+    if len(leading) < 2:
         return 1
-    first, second = positional[:2]
+    first, second = leading
     could_be_size = second.default in (second.empty, None) or type(second.default) is int
+    if _has_input_second(leading):
+        return 2
     if _INPUT.search(first.name) or (_HIDDEN.search(second.name) and could_be_size):
         return 2
     if _WIDTH.fullmatch(first.name) or _NO_SIZE.search(second.name) or not could_be_size:
@@ -53,6 +55,12 @@ def construct(
     sizes = (input_size, width)[-number_of_sizes(make) :]
     named = list(_parameters(make))[len(sizes) :]
     filled_in = {name: value for name, value in from_task.items() if name in named}
+    leading = _first_two(make)
+    if _has_input_second(leading):
+        sizes = sizes[::-1]
+    if leading and leading[0].kind is leading[0].KEYWORD_ONLY:
+        filled_in |= {p.name: size for p, size in zip(leading, sizes, strict=False)}
+        sizes = ()
     module = make(*sizes, **{**filled_in, **parameters})
     if not isinstance(module, nn.Module):
         raise InputError(
@@ -73,6 +81,19 @@ class _FromRealParts(nn.Module):
 
     def right_inverse(self, weight: Tensor) -> tuple[Tensor, Tensor]:
         return weight.real.clone(), weight.imag.clone()
+
+
+def _first_two(make: Callable[..., Any]) -> list[inspect.Parameter]:
+    """The parameters that may be sizes: positional ones, or else keyword-only ones."""
+    parameters = _parameters(make).values()
+    positional = [p for p in parameters if p.kind <= p.VAR_POSITIONAL]
+    return (positional or [p for p in parameters if p.kind is p.KEYWORD_ONLY])[:2]
+
+
+def _has_input_second(leading: list[inspect.Parameter]) -> bool:
+    """Whether the sizes come as `(hidden_size, input_size)`."""
+    names = " ".join(p.name for p in leading)
+    return bool(re.fullmatch(r"(n_)?hidden(_size|_dim)? (n_)?input(_size|_dim)?", names))
 
 
 def _parameters(make: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:

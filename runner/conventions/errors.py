@@ -25,7 +25,10 @@ def several_fit(module_name: str, conventions: Sequence[Convention]) -> Conventi
 
 
 def none_fits(
-    module_name: str, errors: Mapping[str, list[Exception]], running: Mapping[Convention, Behaviour]
+    module_name: str,
+    errors: Mapping[str, list[Exception]],
+    running: Mapping[Convention, Behaviour],
+    unknown_arguments: Sequence[str],
 ) -> ConventionError:
     """An error with a line for each convention: what it raised, or how it misbehaved."""
     faults = {name: _furthest_in_words(raised) for name, raised in errors.items()}
@@ -43,6 +46,8 @@ def none_fits(
         " it. If `forward` needs other arguments, write a function that wraps the module."
     )
     opening = f"{module_name} works in none of the known calling conventions."
+    if unknown_arguments:
+        opening += f" Its `forward` needs `{unknown_arguments[0]}`, which seems to be no state."
     return ConventionError("\n".join([opening, *lines, remedy]))
 
 

@@ -6,11 +6,13 @@ is causal. A batch-first layer that is read as time-first, for instance, mixes t
 
 import inspect
 import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import partial
-from itertools import product
+from itertools import product, takewhile
 from typing import Any, get_args
 
 import torch
@@ -34,6 +36,8 @@ from runner.conventions.errors import none_fits, several_fit
 from runner.rng import SPARE_SEED, seeded
 
 _FIRST_STATE_METHOD = re.compile(r"(get_)?(init|initial|zero|begin)_?(hidden|state)s?", re.I)
+_NO_STATE = re.compile(r"mask|length|elapsed|timespan|delta_?t|^(d?t|ts|time)$")
+"""Arguments of `forward` that would take a state without complaint, though they mean none."""
 
 
 class _Fit(IntEnum):
@@ -77,7 +81,7 @@ def make_module(
     module, widen = new_parts()
     if isinstance(module, Cell):
         return Adapted(module, is_cell=True)
-    with seeded(0), torch.no_grad():
+    with seeded(0), torch.no_grad(), warnings.catch_warnings(action="ignore"):
         convention, behaviour = _Trial(new_parts, input_size, width).settle(stated)
 
     is_our_layer = isinstance(module, Layer) and convention.name == "time-first"
@@ -104,6 +108,7 @@ class _Trial:
         self.module, _ = self._spare_parts()
         self.name = type(self.module).__name__
         self.arguments, self.required = _arguments_after_input(self.module)
+        self.states = tuple(takewhile(lambda name: not _NO_STATE.search(name), self.arguments))
         # All axes differ in size, so that a wrong order of axes cannot fit by chance.
         examples, steps = [n for n in (5, 7, 11, 13) if n not in (input_size, width)][:2]
         self.inputs, self.others = torch.randn(2, steps, examples, input_size)
@@ -118,6 +123,8 @@ class _Trial:
     def settle(self, stated: ConventionName | None) -> tuple[Convention, Behaviour]:
         """The convention that was stated or else fits best, and how the module behaves in it."""
         running: dict[Convention, Behaviour] = {}
+        if stated:
+            self.states = self.arguments
         for name in [stated] if stated else get_args(ConventionName):
             if not any(self._rules_out(name, *tried) for tried in running.items()):
                 running |= self._first_that_runs(name)
@@ -126,7 +133,8 @@ class _Trial:
         fits = {each: self._fit(each, behaviour) for each, behaviour in running.items()}
         best_fit = max(fits.values(), default=_Fit.NONE)
         if best_fit is _Fit.NONE:
-            raise none_fits(self.name, self.errors, running)
+            unknown = self.arguments[len(self.states) : self.required]
+            raise none_fits(self.name, self.errors, running, unknown)
         first, *rivals = [each for each, fit in fits.items() if fit is best_fit]
         if not all(same(running[first].outputs, running[each].outputs) for each in rivals):
             raise several_fit(self.name, [first, *rivals])
@@ -138,7 +146,19 @@ class _Trial:
             return False
         if name in AXES:  # a layer that needs a state is rare, and its search is long
             return self.required > 0
+        if name == "state-and-output" and other.name == "output-and-state":
+            return not self._computes_second_from_first(other)
         return other.name == "cell"  # torch.nn.GRUCell's convention comes before the others
+
+    def _computes_second_from_first(self, convention: Convention) -> bool:
+        """Whether a cell returns something like `h, readout(h)`, where `h` may be the state.
+
+        Two tensors of one shape work in either order. Without this sign, the usual order holds.
+        """
+        with torch.enable_grad(), suppress(Exception):  # it may return more, or no gradient
+            first, second = self._wrapped(convention)(self.inputs[0].clone(), None)
+            return torch.autograd.grad(second.sum(), first, allow_unused=True)[0] is not None
+        return False
 
     def _fit(self, convention: Convention, behaviour: Behaviour) -> _Fit:
         apart, remembers = behaviour.keeps_examples_apart, behaviour.uses_history
@@ -152,7 +172,7 @@ class _Trial:
         if apart and remembers:
             return _Fit.READS_AHEAD
         # Given no state, even a broken cell may pass for a layer that has no memory.
-        if apart and (convention.is_cell or not self.arguments):
+        if apart and (convention.is_cell or not self.states):
             return _Fit.NO_MEMORY
         return _Fit.AS_WRITTEN if convention.name == "cell" else _Fit.NONE
 
@@ -172,31 +192,43 @@ class _Trial:
         return {}
 
     def _new_model(self, convention: Convention) -> Callable[[Tensor], Tensor]:
+        return partial(_run, self._wrapped(convention))
+
+    def _wrapped(self, convention: Convention) -> Adapter:
         module, widen = self._spare_parts()
-        return partial(_run, wrap(module, convention, widen))
+        return wrap(module, convention, widen)
 
     def _variants(self, name: ConventionName) -> Iterator[Convention]:
         """The convention with each number of arguments and each first state that could fit."""
         if name in AXES:
             counts = range(self.required, self.required + 1)
         elif "split" in name:
-            counts = range(max(2, self.required), len(self.arguments) + 1)
+            counts = range(max(2, self.required), len(self.states) + 1)
         else:
-            counts = range(max(1, self.required), min(1, len(self.arguments)) + 1)
+            counts = range(max(1, self.required), min(1, len(self.states)) + 1)
         for count in counts:
-            for first_state in self._first_states() if count else [None]:
+            for first_state in self._first_states() if 0 < count <= len(self.states) else [None]:
                 if count == 1 or not isinstance(first_state, tuple) or len(first_state) == count:
                     yield Convention(name, self.arguments[:count], first_state)
 
     def _first_states(self) -> Iterator[tuple[int, ...] | str | None]:
+        methods = list(filter(_FIRST_STATE_METHOD.fullmatch, dir(self.module)))
+        # None means zeros to torch's cells, so it would pass over a first state that is learned.
+        yield from filter(self._makes_other_than_zeros, methods)
         yield None
-        yield from filter(_FIRST_STATE_METHOD.fullmatch, dir(self.module))
+        yield from methods
         yield from ((self.width,) * parts for parts in (1, 2, 3, 4))
         # A part of another width has a weight of that width, such as a memory's own matrix.
         weights = [w for w in self.module.state_dict().values() if not nn.parameter.is_lazy(w)]
         widths = {self.width, *(n for w in weights if isinstance(w, Tensor) for n in w.shape)}
         for parts in (1, 2):
             yield from product(sorted(widths), repeat=parts)
+
+    def _makes_other_than_zeros(self, method: str) -> bool:
+        adapter = wrap(self.module, Convention("cell", first_state=method), nn.Identity())
+        with suppress(Exception):  # it may take other arguments
+            return any(part.any() for part in tensors_in(adapter.first_state(self.inputs[0])))
+        return False
 
 
 def _arguments_after_input(module: nn.Module) -> tuple[tuple[str, ...], int]:

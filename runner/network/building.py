@@ -17,7 +17,7 @@ from runner.contracts.stages import tensors_in
 from runner.contracts.task import Symbols, Task
 from runner.conventions.settling import make_module
 from runner.network.batches import check_batch
-from runner.network.initialise import RecurrentBlock, initialise, recurrent_blocks
+from runner.network.initialise import RecurrentBlock, initialise, recurrent_blocks, stock_blocks
 from runner.network.layers import Block, Mixer
 from runner.network.network import Encoder, Network
 from runner.network.recurrence import Recurrence, output_of
@@ -118,6 +118,7 @@ class _Builder:
                 output_size += self._prepare_cell(kind.name, recurrence, x)
             else:
                 cores.append(made.module.eval())
+                self.recurrent_blocks += stock_blocks(made.module)
                 output_size += output_of(made.module(x.expand(2, -1, -1))).shape[-1]
         return Mixer(
             cores,

@@ -24,13 +24,15 @@ DESCRIPTIONS = {
     "normal": "normal, divided by √fan-in",
 }
 _NORMS = (nn.LayerNorm, nn.RMSNorm, nn.GroupNorm, nn.BatchNorm1d)
+_STOCK_LSTMS = (nn.LSTM, nn.LSTMCell)
 
 
 @dataclass(frozen=True)
 class RecurrentBlock:
     """The part of a matrix that multiplies the cell's memory and not its input."""
 
-    owner: Recurrence
+    owner: object
+    """What the blocks of one cell have in common."""
     weight: Tensor
     where: tuple[Tensor, Tensor]
     hidden: int
@@ -67,6 +69,18 @@ def recurrent_blocks(recurrence: Recurrence, x: Tensor, *feedback: Tensor) -> li
             rows = _state_columns(first.T, second.T, input_size, hidden)
             columns = _state_columns(first, second, input_size, hidden)
             blocks.append(RecurrentBlock(recurrence, weight, (rows[:, None], columns), hidden))
+    return blocks
+
+
+def stock_blocks(layer: nn.Module) -> list[RecurrentBlock]:
+    """The recurrent matrices of torch's own layers and cells within a whole-sequence layer."""
+    blocks = []
+    for module in layer.modules():
+        for name, weight in module.named_parameters(recurse=False):
+            if isinstance(module, nn.RNNBase | nn.RNNCellBase) and name.startswith("weight_hh"):
+                rows, columns = map(torch.arange, weight.shape)
+                where = (rows[:, None], columns)
+                blocks.append(RecurrentBlock((module, name), weight, where, module.hidden_size))
     return blocks
 
 
@@ -126,7 +140,9 @@ def initialise(network: Network, blocks: list[RecurrentBlock]) -> None:
     }
     for option, needed in needs_recurrent_matrix.items():
         if needed and not blocks:
-            raise InputError(f"{option} needs a recurrent matrix, and this architecture has none")
+            raise InputError(
+                f"{option} needs a recurrent matrix, and none was found in this architecture"
+            )
     if init != "default":
         for part in (*cores, network.readout):
             hidden = getattr(part, "hidden_size", None) or network.readout.in_features
@@ -149,8 +165,19 @@ def initialise(network: Network, blocks: list[RecurrentBlock]) -> None:
         network.recurrent_weights = _mask(network, blocks)
     own = dict.fromkeys((core if isinstance(core, Core) else Core).initialisation for core in cores)
     network.initialisation = DESCRIPTIONS.get(init, " + ".join(own))
+    if init == "keras" and not blocks:
+        network.initialisation = "Keras's: Glorot"
+    elif init == "keras" and not any(map(_has_known_gates, cores)):
+        network.initialisation = network.initialisation.removesuffix(", forget bias 1")
     if scale != 1:
         network.initialisation += f", scaled by {scale:g}"
+
+
+def _has_known_gates(core: nn.Module) -> bool:
+    """Whether a forget gate in it would get its bias: from `adjust`, or as one of torch's LSTMs."""
+    if isinstance(core, Core):
+        return type(core).adjust is not Core.adjust
+    return any(isinstance(module, _STOCK_LSTMS) for module in core.modules())
 
 
 def _mask(network: Network, blocks: list[RecurrentBlock]) -> Array:
@@ -182,6 +209,8 @@ def _reset(module: nn.Module, init: str, scale: float, hidden: int) -> None:
             nn.init.uniform_(weight, -(hidden**-0.5), hidden**-0.5)
         elif weight.ndim < 2:
             nn.init.zeros_(weight)
+            if init == "keras" and isinstance(module, _STOCK_LSTMS) and name.startswith("bias_ih"):
+                weight.data.chunk(4)[1].fill_(1)  # the forget gate's
         elif init == "normal":
             nn.init.normal_(weight, std=scale / weight[0].numel() ** 0.5)
         else:

@@ -105,6 +105,33 @@ class OwnFirstState(Base):
         return h, h
 
 
+class OwnFirstStateThoughNoneWorks(OwnFirstState):
+    def init_hidden(self, batch_size, device):
+        return torch.ones(batch_size, WIDTH, device=device)
+
+    def forward(self, x, h):
+        return self.gru(x, h)
+
+
+class PairAndOutput(Base):
+    def forward(self, x, state):
+        h, c = self.lstm(x, state)
+        return (h, c), -h
+
+    def by_hand(self, x, state=None):
+        return self(x, state)[::-1]
+
+
+class KeywordsOnly(OutputAndState):
+    def __init__(self, *, input_size, hidden_size):
+        super().__init__(input_size, hidden_size)
+
+
+class HiddenSizeFirst(OutputAndState):
+    def __init__(self, hidden_size, input_size):
+        super().__init__(input_size, hidden_size)
+
+
 class WiderMemory(nn.Module):
     def __init__(self, n_inp, n_hid):
         super().__init__()
@@ -127,6 +154,10 @@ CELLS = [
     (Split, "(x, h, c) → (h, c), started from zeros"),
     (OutputAndSplit, "(x, h, c) → (output, h, c), started from zeros"),
     (OwnFirstState, "(x, h) → (h), started from init_hidden"),
+    (OwnFirstStateThoughNoneWorks, "(x, h) → (h), started from init_hidden"),
+    (PairAndOutput, "(x, state) → (state, output), started from None"),
+    (KeywordsOnly, "(x, h) → (output, h), started from None"),
+    (HiddenSizeFirst, "(x, h) → (output, h), started from None"),
     (WiderMemory, "(x, state) → (state), started from zeros"),
 ]
 
@@ -142,7 +173,7 @@ def test_a_cell_gives_what_its_authors_loop_gives(cell, words):
         assert torch.equal(output, expected)
 
 
-@pytest.mark.parametrize("cell", [OutputAndPair, Split, OwnFirstState])
+@pytest.mark.parametrize("cell", [OutputAndPair, PairAndOutput, Split, OwnFirstState])
 def test_an_adapted_cell_compiles_and_takes_the_options(cell):
     options = Options(WIDTH, layers=2, bidirectional=True, init="keras")
     compiled, on_torch = (
@@ -209,6 +240,7 @@ def test_a_path_that_starts_closed_still_settles_the_order():
         (lambda dim, out_proj=True: 0, 1),
         (lambda d, heads=4: 0, 1),
         (lambda hidden_size, gamma: 0, 1),
+        (lambda *, dim, depth=2: 0, 1),
         (lambda width, *, hidden=3: 0, 1),
     ],
 )
@@ -325,10 +357,43 @@ def test_where_two_readings_pass_the_parameter_decides():
     assert torch.equal(outputs[1], module(xs[1], *module(xs[0]))[0])
 
 
+def test_a_cell_that_may_return_its_state_first_is_not_guessed_at():
+    class StateAndOutput(Base):
+        def forward(self, x, h=None):
+            h = self.gru(x, h)
+            return h, 2 * h.sin()
+
+    xs = torch.randn(STEPS, EXAMPLES, INPUTS)
+    with pytest.raises(InputError, match=r"=output-and-state .* convention=state-and-output"):
+        outputs_of(StateAndOutput, xs)
+    module, _, outputs = outputs_of(StateAndOutput, xs, convention="state-and-output")
+    assert torch.equal(outputs[1], module(xs[1], module(xs[0])[0])[1])
+
+
+def test_an_attention_map_is_not_fed_back_as_a_mask():
+    class Attention(nn.MultiheadAttention):
+        def __init__(self, d_model):
+            super().__init__(d_model, 2, batch_first=True)
+
+        def forward(self, x, mask=None):
+            return super().forward(x, x, x, attn_mask=mask)
+
+    _, description, _ = outputs_of(Attention, torch.randn(STEPS, EXAMPLES, WIDTH))
+    assert description == "a batch-first layer that reads later inputs"
+
+
+def test_keras_initialisation_reaches_torchs_own_lstm():
+    network = build(load_architecture("torch.nn:LSTM[hidden=6,num_layers=2,init=keras]"), RECALL)
+    (lstm,) = network.own_modules
+    for _, recurrent, input_bias, state_bias in lstm.all_weights:
+        torch.testing.assert_close(recurrent.T @ recurrent, torch.eye(6))
+        assert (input_bias + state_bias).tolist() == [0] * 6 + [1] * 6 + [0] * 12
+
+
 class NeedsElapsedTime(Base):
     def forward(self, x, h, elapsed):
         h = self.gru(x, h) * elapsed
-        return h, h
+        return h.sin(), h
 
 
 class BrokenAtSecondStep(nn.Linear):
@@ -350,7 +415,7 @@ class MixesInEveryOrder(nn.Linear):
 @pytest.mark.parametrize(
     ("module", "cause"),
     [
-        (NeedsElapsedTime, "a part of the state for each of h, elapsed"),
+        (NeedsElapsedTime, "needs `elapsed`, which seems to be no state"),
         (BrokenAtSecondStep, "self.missing(h)"),
         (BrokenAfterUnpacking, "unexpected keyword argument 'state'"),
         (MixesInEveryOrder, "as time-first, batch-first: it mixes the examples"),
