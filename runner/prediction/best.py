@@ -12,7 +12,7 @@ from runner.analysis.scores import score
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.prediction.choice import Wanted, candidates
-from runner.prediction.restoring import restore
+from runner.prediction.restoring import UntrueScoreError, restore
 from runner.records import Record
 from runner.report import wording
 from runner.settings import DEFAULT_FOLDER
@@ -71,6 +71,8 @@ def best_model(
                     sources=latest.task_sources if latest and other else None,
                     definitions=wanted.definitions,
                 )
+            except UntrueScoreError as reason:
+                skipped.append(f"Left out: {pair.label}, whose score is not true: {reason}.")
             except InputError:
                 if not other:
                     raise
@@ -80,7 +82,7 @@ def best_model(
                 predictor.updates = probes[-1].step if probes else run.outcome.steps
                 notes = _notes(pair, run, predictor.task, wanted)
                 return ChosenRun(predictor, run, pair.label, [*skipped, *notes])
-    raise AssertionError("the run that is not outdated is never skipped")
+    raise InputError(" ".join([f"{folder} has no run that can be used.", *skipped]))
 
 
 def _suitable(runs: list[Record], command: Command, folder: Path) -> list[Record]:

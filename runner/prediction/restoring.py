@@ -7,6 +7,7 @@ from typing import Any
 from runner import plugins, specs
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
+from runner.network import examine, not_applicable
 from runner.plugins.faults import as_input_error
 from runner.prediction.locating import RunFiles
 from runner.records import Record
@@ -18,6 +19,10 @@ from runner.words import listed
 
 TOLERANCE = 0.01
 """The share by which a loss may differ from the stored one, since CPUs round differently."""
+
+
+class UntrueScoreError(Exception):
+    """The run is older than the checks before training, and its network fails them."""
 
 
 def restore(
@@ -82,6 +87,10 @@ def _checked(
             f"The stored weights had a validation loss of {before:.4g} and now have {now:.4g}, so "
             "the data or the code has changed."
         )
+    if run.method == 1:
+        architecture = plugin.architecture()
+        if reason := not_applicable(architecture, task, examine(architecture, task)):
+            raise UntrueScoreError(reason)
     return predictor
 
 

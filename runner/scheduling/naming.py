@@ -64,9 +64,24 @@ class Naming(Files):
         stored = [s for s in self._stored.values() if s.name not in self.known]
         stored = [s for s in stored if Path(s.name).name == path.name and not self._is_helper(s)]
         names = [source.name for source in stored if source.origin == str(path)]
-        names += [source.name for source in stored if source.digest == digest]
+        names += [
+            source.name
+            for source in stored
+            if source.digest == digest and not self._differs(source, path)
+        ]
         names += [name for name in free if name not in self._stored]
         return names[0] if names else f"{digest[:8]}/{path.name}"
+
+    def _differs(self, original: Source, copy: Path) -> bool:
+        """Whether a plug-in that is still in its place has other helpers than its copy has."""
+        folder = Path(original.origin).parent
+        for helper in self._stored.values():
+            ours = Path(helper.origin)
+            if helper.name.startswith(f"{original.name}/") and ours.is_relative_to(folder):
+                theirs = copy.parent / ours.relative_to(folder)
+                if ours.is_file() and theirs.is_file() and fingerprint(theirs) != helper.digest:
+                    return True
+        return False
 
     def _is_helper(self, source: Source) -> bool:
         """Whether it is named after the plug-in that imports it, as cell.py/gates.py is."""

@@ -14,6 +14,7 @@ import runner
 from runner import InputError
 from runner.cli import status
 from runner.plugins import load_task
+from runner.prediction import restoring
 from runner.store import FILE_NAME
 from runner.training.data import data_of
 
@@ -219,3 +220,11 @@ def test_it_is_an_ordinary_module(folder):
 def test_a_wrong_request_names_its_cause(folder, choice, inputs, message):
     with pytest.raises(InputError, match=message):
         runner.load_model(folder, **choice)(inputs)
+
+
+def test_a_released_run_that_read_its_targets_is_passed_over(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/released/project", "project")
+    monkeypatch.setattr(restoring, "not_applicable", lambda *_: "it reads later inputs")
+    with pytest.raises(InputError, match="whose score is not true: it reads later inputs"):
+        runner.load_model("project/results", "text")

@@ -117,6 +117,17 @@ def test_a_file_that_is_edited_after_its_project_has_moved_is_still_the_same_fil
     assert lab.stored(moved / "out") == new
 
 
+def test_equal_files_with_different_helpers_do_not_outdate_each_other(lab):
+    for folder, bias in (("one", True), ("other", False)):
+        Path(folder).mkdir()
+        Path(folder, "helper.py").write_text(f"BIAS = {bias}")
+        Path(folder, "cell.py").write_text(
+            "import helper, torch\ndef make(n, m): return torch.nn.RNNCell(n, m, helper.BIAS)"
+        )
+        lab.run(architectures=f"{folder}/cell.py:make", seeds=1)
+    assert [run.architecture for run in lab.stored()] == ["cell.py:make", "other/cell.py:make"]
+
+
 COUNT_UPDATES = """
 def update(*given, update=vars(run).setdefault("plain", run.Updater.update)):
     with trap.with_name("updates").open("a") as file:

@@ -82,6 +82,7 @@ class Card:
     limits: tuple[Limit, ...]
     method: int = 1
     """The version of the training method. Files from before it was recorded have the first."""
+    display_name: str | None = None
 
     @property
     def failed(self) -> bool:

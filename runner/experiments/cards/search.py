@@ -55,7 +55,8 @@ def search(
     for name in architectures:
         limits, pairs = zip(*(found[name, each] for each in capabilities), strict=True)
         schemes = (run.outcome.initialisation for pair in pairs for run in pair.scored)
-        cards.append(Card(name, next(schemes, None), budget, limits, METHOD))
+        display_name = pairs[0].first.display_name
+        cards.append(Card(name, next(schemes, None), budget, limits, METHOD, display_name))
     return cards
 
 

@@ -35,7 +35,14 @@ class CardTable:
             "*": card.budget != self.trained[0].budget,
             "§": card.method != self.trained[0].method,
         }
-        return " ".join([card.architecture, *(mark for mark in marks if marks[mark])])
+        return " ".join([self.name(card), *(mark for mark in marks if marks[mark])])
+
+    def name(self, card: Card) -> str:
+        """Its display name if it has one, with its spec where another card has that name too."""
+        name = card.display_name or card.architecture
+        names = [each.display_name or each.architecture for each in self.cards]
+        is_shared = card.display_name and names.count(name) > 1
+        return f"{name} ({card.architecture})" if is_shared else name
 
     @property
     def question(self) -> str:
@@ -58,7 +65,7 @@ class CardTable:
     @property
     def sentences(self) -> list[str]:
         return [
-            f"{card.architecture}: {'; '.join(map(_phrase, self.capabilities, card.limits))}."
+            f"{self.name(card)}: {'; '.join(map(_phrase, self.capabilities, card.limits))}."
             for card in self.trained
         ]
 
@@ -99,7 +106,7 @@ class CardTable:
         return notes
 
     def _notes_on(self, card: Card) -> Iterator[str]:
-        name, target = card.architecture, card.budget.params
+        name, target = self.name(card), card.budget.params
         if card.initialisation:
             yield f"Initialisation of {name}: {card.initialisation}."
         sizes = [

@@ -34,7 +34,7 @@ def stored(folder):
 
 def test_a_new_cell_is_set_beside_the_built_ins_and_a_repeat_trains_nothing(tmp_path, capsys):
     (tmp_path / "my_cell.py").write_text(CELL)
-    command = ["card", "my_cell.py", "mlp", *QUICK, "--out", "out"]
+    command = ["card", "my_cell.py[name=Ours]", "mlp", *QUICK, "--out", "out"]
     assert status([*command, "--format", "svg"]) == 0
     assert "<svg" in (tmp_path / "out/card.svg").read_text("utf-8")
     printed = capsys.readouterr().out
@@ -49,7 +49,7 @@ def test_a_new_cell_is_set_beside_the_built_ins_and_a_repeat_trains_nothing(tmp_
         f"{card.architecture} *" for card in read_cards(SHIPPED) if card.architecture != "mlp"
     ]
     assert [row[0]["text"].removesuffix(" §") for row in document["blocks"][1]["rows"]] == [
-        "my_cell.py:Leaky †",
+        "Ours †",
         "mlp",
         *shipped,
     ]
