@@ -35,6 +35,8 @@ class Convention:
     """The names of the arguments of `forward` that are given after the input."""
     first_state: tuple[int, ...] | str | None = None
     """Zeros of these widths; or what the module's method of this name makes; or else None."""
+    layers_first: bool = False
+    """Whether a cell's state is (layers, batch, width), as that of torch.nn.GRU is."""
 
     @property
     def is_cell(self) -> bool:
@@ -97,14 +99,24 @@ class CellAdapter(Adapter):
     """Called like torch.nn.GRUCell. Its state is all that the module returned, output first."""
 
     def forward(self, x: Tensor, returned: Any) -> Any:
-        state = self.first_state(x) if returned is None else self.carried(returned)
-        returned = self.call(self.widen(x), state)
+        state = self.first_state(x) if returned is None else self._swapped(self.carried(returned))
+        returned = self._swapped(self.call(self.widen(x), state))
         if not isinstance(returned, Tensor | tuple | list):
             raise ValueError(f"it returns a {type(returned).__name__}, not a tensor or a tuple")
         if self.convention.name == "state-and-output" and not isinstance(returned, Tensor):
             state, output = returned
             return output, state
         return returned
+
+    def _swapped(self, state: Any) -> Any:
+        """From (layers, batch, width) to the network's (batch, layers, width), or back."""
+        if not self.convention.layers_first:
+            return state
+        return pytree.tree_map_only(
+            Tensor,
+            lambda part: part.transpose(0, 1).contiguous() if part.ndim == 3 else part,
+            state,
+        )
 
     def carried(self, returned: Any) -> Any:
         """The part of what the module returned that it takes back at the next step."""

@@ -9,7 +9,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from functools import partial
 from itertools import product, takewhile
@@ -82,7 +82,9 @@ def make_module(
     if isinstance(module, Cell):
         return Adapted(module, is_cell=True)
     with seeded(0), torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        convention, behaviour = _Trial(new_parts, input_size, width).settle(stated)
+        trial = _Trial(new_parts, input_size, width)
+        convention, behaviour = trial.settle(stated)
+        convention = replace(convention, layers_first=trial.has_layers_first(convention))
 
     is_our_layer = isinstance(module, Layer) and convention.name == "time-first"
     is_like_gru_cell = convention.name == "cell" and convention.first_state is None
@@ -139,6 +141,15 @@ class _Trial:
         if not all(same(running[first].outputs, running[each].outputs) for each in rivals):
             raise several_fit(self.name, [first, *rivals])
         return first, running[first]
+
+    def has_layers_first(self, convention: Convention) -> bool:
+        """Whether a cell returns an output, and a state with the examples on its second axis."""
+        if "output" not in convention.name:
+            return False
+        _, *state = self._wrapped(convention)(self.inputs[0].clone(), None)
+        shapes = [part.shape for part in tensors_in(state) if part.ndim == 3]
+        examples = self.inputs.shape[1]
+        return bool(shapes) and all(shape[0] != examples == shape[1] for shape in shapes)
 
     def _rules_out(self, name: ConventionName, other: Convention, behaviour: Behaviour) -> bool:
         """Whether a module that works as a cell, by `other`, need not be tried by this name."""

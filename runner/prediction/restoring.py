@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from statistics import fmean, stdev
 from typing import Any
 
 from runner import plugins, specs
 from runner.contracts.errors import InputError
 from runner.contracts.task import Task
 from runner.network import examine, not_applicable
+from runner.network.checks import IS_RANDOM
 from runner.plugins.faults import as_input_error
 from runner.prediction.locating import RunFiles
 from runner.records import Record
@@ -19,6 +21,8 @@ from runner.words import listed
 
 TOLERANCE = 0.01
 """The share by which a loss may differ from the stored one, since CPUs round differently."""
+RANDOM_TESTS = 12
+"""How often a network that is random in eval mode is tested, to see how much its loss varies."""
 
 
 class UntrueScoreError(Exception):
@@ -82,7 +86,11 @@ def _checked(
             before, now = weights[STAND_IN]["loss"], task.loss(predictor)
         else:
             before, now = run.outcome.validation.loss, predictor.final("validation")[0].loss
-    if not math.isclose(now or 0, before or 0, rel_tol=TOLERANCE, abs_tol=1e-4):
+    margin = 1e-4
+    if IS_RANDOM in run.outcome.cautions and not on_noise:  # on noise, its draws are repeated
+        losses = [predictor.final("validation")[0].loss or 0 for _ in range(RANDOM_TESTS)]
+        now, margin = fmean(losses), margin + 6 * stdev(losses)
+    if not math.isclose(now or 0, before or 0, rel_tol=TOLERANCE, abs_tol=margin):
         raise InputError(
             f"The stored weights had a validation loss of {before:.4g} and now have {now:.4g}, so "
             "the data or the code has changed."

@@ -370,6 +370,22 @@ def test_a_cell_that_may_return_its_state_first_is_not_guessed_at():
     assert torch.equal(outputs[1], module(xs[1], module(xs[0])[0])[1])
 
 
+def test_a_step_of_torchs_layer_keeps_its_state_with_the_batch_first():
+    class Decoder(nn.LSTM):
+        def __init__(self, input_size, hidden_size):
+            super().__init__(input_size, hidden_size, num_layers=2)
+
+        def forward(self, x, hidden):
+            output, hidden = super().forward(x.unsqueeze(0), hidden)
+            return output.squeeze(0), hidden
+
+    xs = torch.randn(STEPS, EXAMPLES, INPUTS)
+    module, _, outputs = outputs_of(Decoder, xs)
+    torch.testing.assert_close(outputs, nn.LSTM.forward(module, xs)[0])
+    _, (h, c) = make_module(LayerKind(Decoder, {}), INPUTS, WIDTH, {}).module(xs[0], None)
+    assert h.shape == c.shape == (EXAMPLES, 2, WIDTH)
+
+
 def test_an_attention_map_is_not_fed_back_as_a_mask():
     class Attention(nn.MultiheadAttention):
         def __init__(self, d_model):

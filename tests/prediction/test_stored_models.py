@@ -228,3 +228,10 @@ def test_a_released_run_that_read_its_targets_is_passed_over(tmp_path, monkeypat
     monkeypatch.setattr(restoring, "not_applicable", lambda *_: "it reads later inputs")
     with pytest.raises(InputError, match="whose score is not true: it reads later inputs"):
         runner.load_model("project/results", "text")
+
+
+def test_a_network_that_is_random_in_eval_mode_still_loads(tmp_path):
+    cell = Path(__file__).parents[1] / "conventions/cases/always_dropout.py"
+    runner.sweep("recall[delay=5]", f"{cell}[hidden=32]", seeds=3, **BRIEF | {"out": tmp_path})
+    for seed in range(3):
+        assert runner.load_model(tmp_path, seed=seed)([[0], [8]]).shape == (2, 1, 8)
