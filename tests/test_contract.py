@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner import Layer, plugins
+from runner import plugins
 from runner.inspection.architecture_checks import check_architecture
 from runner.inspection.task_checks import check_task
 
@@ -46,5 +46,4 @@ def test_architecture_and_that_the_engines_agree_on_it(spec):
     checked = list(check_architecture(architecture, plugins.load_task("recall[delay=9]")))
     assert not failures(checked)
     # A cell compiles only once its outputs and gradients have matched torch's.
-    engine = "torch" if issubclass(architecture.kinds[0].make, Layer) else "compiled"
-    assert checked[-1].words.startswith(engine)
+    assert checked[-1].words.startswith("compiled: it passed")

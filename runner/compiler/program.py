@@ -30,6 +30,10 @@ class Kernel:
     verified: dict[Hashable, set[Hashable]] = field(default_factory=dict)
     """The modules for which this code has been compared with torch, with their `checked_calls`."""
 
+    def arena_bytes(self, steps: int, rows_with_tape: int = 1) -> int:
+        """The working memory of a call, in which this many examples keep their tape."""
+        return 4 * math.ceil(rows_with_tape / self.lanes) * int(arena_size(self.sizes, steps))
+
 
 def _aligned(size: int) -> NDArray[np.float32]:
     """Uninitialised floats that start at a multiple of 64 bytes."""
@@ -59,6 +63,7 @@ class Program:
         """The arrays whose addresses are in the table, which must be kept alive."""
         self._checked: dict[tuple[int, int, int], tuple[float, float]] = {}
         """What `_check` has returned for each mode, rows and steps since the last binding."""
+        self._steps_of_tables = 0
         self._point("means", self.means, self.means.ctypes.data)
         self._weights = [weight.detach() for weight in trace.weights]
         self._gradients: dict[int, Tensor] = {}
@@ -108,6 +113,17 @@ class Program:
             self._bound[name], self._table[use.slot] = owner, (address, step, row)
             self._checked.clear()
 
+    def bind_tables(self, steps: int) -> None:
+        """Bind the whole-sequence layers' constants for a length, such as their rotary angles.
+
+        Raises UnsupportedError if the code is not right for that length.
+        """
+        if steps != self._steps_of_tables:
+            for tables in [layer.tables(steps) for layer in self.trace.layers]:
+                for name, table in tables.items():  # one row serves any number of examples
+                    self.bind({name: np.broadcast_to(table, (steps, 2**24, table.shape[2]))})
+            self._steps_of_tables = steps
+
     def draw_noise(self, rng: np.random.Generator, steps: int, rows: int) -> None:
         """Bind new random numbers for dropout and the like."""
         for kind, width in self.noise_widths.items():
@@ -140,14 +156,20 @@ class Program:
         Takes the gradients of the outputs and of `LAST_STATE`, unless there are objectives.
         Returns those of the trained weights, the differentiable inputs and `FIRST_STATE`.
         """
+        weights = self.trace.weights
+        of_weights = [torch.empty_like(w) if w.requires_grad else None for w in weights]
+        self.bind_gradients(of_weights)
+        found = self.backward_to_inputs(gradients)
+        return found | {weight_name(i): g for i, g in enumerate(of_weights) if g is not None}
+
+    def backward_to_inputs(self, gradients: Arrays) -> dict[str, Tensor]:
+        """Like `backward`, but the weights' gradients go where `bind_gradients` has said."""
         (mode, rows, steps), trace = self._last_forward, self.trace
         found = {n: self._empty(n, steps, rows) for n in trace.interface.differentiable_inputs}
         found[FIRST_STATE] = torch.zeros(1, rows, trace.state_size, dtype=torch.float32)
         self.bind({gradient_of(name): array for name, array in {**gradients, **found}.items()})
-        of_weights = [torch.empty_like(w) if w.requires_grad else None for w in trace.weights]
-        self.bind_gradients(of_weights)
         self.run(mode | Mode.BACKWARD, rows=rows, steps=steps)
-        return found | {weight_name(i): g for i, g in enumerate(of_weights) if g is not None}
+        return found
 
     def _empty(self, name: str, steps: int, rows: int) -> Tensor:
         return torch.empty(steps, rows, *self.trace.samples[name].shape[1:], dtype=torch.float32)
@@ -166,6 +188,8 @@ class Program:
         `corner` is the example and the time step of the inputs to start at. All other arrays are
         used from their beginning. Gradients and `means` are divided by `count`.
         """
+        if self.trace.layers:
+            self.bind_tables(steps)
         max_row, max_step = self._checked.get((mode, rows, steps)) or self._check(mode, rows, steps)
         row, step = corner
         if not (0 <= row <= max_row and 0 <= step <= max_step and 0 <= first_scored_step < steps):
@@ -225,8 +249,7 @@ class Program:
                 if name in self.trace.interface.inputs:
                     max_row = min(max_row, has_rows - rows)
                     max_step = min(max_step, has_steps - steps)
-        tapes = math.ceil(rows / self.kernel.lanes) if mode & Mode.TAPE else 1
-        size = tapes * arena_size(self.kernel.sizes, steps)
+        size = self.kernel.arena_bytes(steps, rows if mode & Mode.TAPE else 1) // 4
         if size > len(self._arena):
             self._arena = _aligned(size)
             self._addresses = (*self._addresses[:2], self._arena.ctypes.data)

@@ -21,7 +21,7 @@ from runner.compiler.graph.tracer import FixedNoise
 from runner.compiler.program import Program
 from runner.compiler.purity import python_state_unchanged, weights_of
 from runner.compiler.verify import TOLERANCE
-from runner.contracts.stages import Stage, Step, Tensors
+from runner.contracts.stages import Stage, Step, Tensors, tensors_in
 
 _ROWS = 7
 _HOOKS = ("_backward_hooks", "_backward_pre_hooks")
@@ -85,13 +85,25 @@ class CallCheck:
 
     def _two_steps(self, stage: Stage, rows: int, *, requires_grad: bool) -> "_CallLog":
         """Run the first step and a later one on `rows` copies of the traced example."""
-        assert stage.step
+        step = _step_of(stage)
         samples = [self._trace.samples[name].detach() for name in stage.reads]
         inputs = tuple(x.repeat_interleave(rows, 0).requires_grad_(requires_grad) for x in samples)
-        with FixedNoise(rows) if self._trace.noises else nullcontext(), _CallLog() as log:
-            first = stage.step(inputs, None)
-            log.results = tree_leaves([first, stage.step(inputs, first[1])])
+        noise = FixedNoise(rows, even=not stage.step) if self._trace.noises else nullcontext()
+        with noise, _CallLog() as log:
+            first = step(inputs, None)
+            log.results = tree_leaves([first, step(inputs, first[1])])
         return log  # type: ignore[no-any-return]
+
+
+def _step_of(stage: Stage) -> Step:
+    """The stage's step. For a whole-sequence layer, a stand-in that runs it on a short sequence."""
+
+    def on_sequence(inputs: Tensors, _: Any) -> tuple[Tensors, Any]:
+        assert stage.layer
+        xs = torch.stack([inputs[0], -inputs[0], inputs[0] / 2, inputs[0], inputs[0] / 4])
+        return (tensors_in(stage.layer(xs))[0].transpose(0, 1),), ()
+
+    return stage.step or on_sequence
 
 
 class _CallLog(TorchFunctionMode):
@@ -132,12 +144,12 @@ def _alike(one: _CallLog, many: _CallLog, rows: int) -> bool:
 def refuse_mixing(stages: Sequence[Stage], trace: Trace) -> None:
     """One example's step must not change, however extreme the other examples are."""
     for stage in stages:
-        if stage.stateful and stage.step:
+        if stage.stateful:
             inputs = tuple(
                 torch.rand(_ROWS, *trace.samples[name].shape[1:]) for name in stage.reads
             )
-            with torch.no_grad(), FixedNoise(_ROWS):
-                _refuse_mixing(stage.step, inputs)
+            with torch.no_grad(), FixedNoise(_ROWS, even=not stage.step):
+                _refuse_mixing(_step_of(stage), inputs)
 
 
 def _refuse_mixing(step: Step, inputs: Tensors) -> None:

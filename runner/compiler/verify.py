@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from runner.compiler.errors import UnsupportedError
-from runner.compiler.graph.trace import LAST_STATE, Interface, gradient_of, weight_name
+from runner.compiler.graph.trace import LAST_STATE, Interface, Trace, gradient_of, weight_name
 from runner.compiler.graph.tracer import FixedNoise, noise_pattern
 from runner.compiler.program import Program
 from runner.contracts.stages import LENGTHS, Stage, run_stages
@@ -20,7 +20,7 @@ def verify(stages: Sequence[Stage], weights: Sequence[Tensor], program: Program)
     """Raise UnsupportedError unless outputs and gradients agree."""
     torch.default_generator.manual_seed(0)
     with torch.enable_grad(), _without_zeros(weights):
-        expected, output_gradients = _on_torch(stages, weights, program.trace.interface)
+        expected, output_gradients = _on_torch(stages, weights, program.trace)
         found = _compiled(program, output_gradients)
     # A gradient that is 0 in theory is rounding noise in practice, so small arrays get a floor.
     floor = 0.1 * TOLERANCE * max(float(value.double().norm()) for value in expected.values())
@@ -50,15 +50,17 @@ def _without_zeros(weights: Sequence[Tensor]) -> Iterator[None]:
 
 
 def _on_torch(
-    stages: Sequence[Stage], weights: Sequence[Tensor], interface: Interface
+    stages: Sequence[Stage], weights: Sequence[Tensor], trace: Trace
 ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     """torch's outputs and gradients by name, and the random gradients given to the outputs."""
+    interface = trace.interface
     inputs = {name: x.clone() for name, x in interface.inputs.items()}
     wanted = {name: inputs[name].requires_grad_() for name in interface.differentiable_inputs}
-    with FixedNoise(interface.size[1]):
+    with FixedNoise(interface.size[1], even=bool(trace.layers)):
         values, _ = run_stages(stages, inputs, fuse=False)
     results = {n: _without_padding(values[n].detach(), interface) for n in interface.outputs}
     given = {} if interface.objectives else {n: torch.randn(x.shape) for n, x in results.items()}
+    given = {name: _without_padding(x, interface) for name, x in given.items()}
     terms = [values[name] for name in interface.objectives]
     terms += [values[name] * gradient for name, gradient in given.items()]
     total = torch.stack([term.sum() for term in terms]).sum()
@@ -72,8 +74,9 @@ def _on_torch(
 def _compiled(program: Program, output_gradients: dict[str, Tensor]) -> dict[str, Tensor]:
     """The compiled code's outputs and gradients, under the same names."""
     interface, draws = program.trace.interface, program.trace.noises.values()
+    even = bool(program.trace.layers)
     for kind in program.noise_widths:
-        patterns = [noise_pattern(size) for other, _, size in draws if other == kind]
+        patterns = [noise_pattern(size, even=even) for other, _, size in draws if other == kind]
         program.bind({kind: torch.cat(patterns).expand(*interface.size, -1)})
     outputs, last = program.forward(interface.inputs, tape=True)
     gradients = program.backward({**output_gradients, LAST_STATE: torch.zeros_like(last)})

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from runner.contracts.errors import InputError
@@ -41,6 +41,9 @@ class Stage:
     """Start at each example's last step. The final state of such a stage has no meaning."""
     scored_steps_only: bool = False
     """Leave out the steps before the first scored one. Only for the last, stateless stages."""
+    layer: nn.Module | None = None
+    """The causal whole-sequence module that `whole` calls, in a stage that has no step. `whole`
+    takes a stand-in for it, such as its compiled code, by the keyword `layer`."""
 
 
 def tensors_in(nest: Any) -> list[Tensor]:

@@ -205,6 +205,8 @@ def fused_layer(subject: Subject) -> str:
 def engine(subject: Subject) -> str:
     """Running on torch is slower, but no fault."""
     chosen = choose(subject.new_network(), Settings())
+    if chosen.name == "compiled" and chosen.reason:
+        return f"compiled in part: {chosen.reason}"
     if chosen.name == "compiled":
         return "compiled: it passed the comparison with torch, in outputs and gradients"
     return f"torch: {chosen.reason}"

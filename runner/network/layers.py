@@ -1,7 +1,8 @@
 """The layers of a network: a mixer, alone or in a block. Each describes itself as stages."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -46,8 +47,8 @@ class Mixer(nn.Module):
             if isinstance(core, Recurrence):
                 stages.append(core.stage(source, name, reverse=reverse))
             elif self.causal:
-                whole = partial(self._with_context, core)
-                stages.append(Stage((source,), (name,), None, whole, reverse=reverse))
+                whole = partial(self._with_context, layer=core)
+                stages.append(Stage((source,), (name,), None, whole, reverse=reverse, layer=core))
             else:
                 unpadded = partial(_without_padding, core)
                 stages.append(Stage((source, LENGTHS), (name,), None, unpadded, reverse=reverse))
@@ -62,7 +63,7 @@ class Mixer(nn.Module):
         return stages
 
     def _with_context(
-        self, layer: nn.Module, inputs: Tensors, past: Tensor | None
+        self, inputs: Tensors, past: Tensor | None, layer: Callable[[Tensor], Any]
     ) -> tuple[Tensors, Tensor | None]:
         """Run a whole-sequence layer. In place of a state, it carries on the inputs it has read.
 

@@ -114,7 +114,7 @@ def test_the_stored_command_repeats_the_sweep(lab):
     [
         ({"architectures": ["gru", "lsmt"]}, "Did you mean lstm"),
         ({"architectures": ["gru", "jordan[bidirectional=true]"]}, "jordan"),
-        ({"architectures": "transformer", "engine": "compiled"}, "cannot be compiled"),
+        ({"architectures": "torch.nn:GRU", "engine": "compiled"}, "cannot be compiled"),
         ({"optimizer": "adma"}, "Did you mean adam"),
         ({"optimizer": "adam[esp=1]"}, "Did you mean eps"),
         ({"truncate": "carry"}, "needs a value for window"),

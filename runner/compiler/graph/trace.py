@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -13,7 +13,9 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 from runner.compiler.errors import UnsupportedError
 from runner.compiler.graph.memory import Memory
 from runner.compiler.graph.nodes import Graph, Loop, Node
+from runner.compiler.graph.timeline import Timeline
 from runner.compiler.graph.tracer import Tracer
+from runner.compiler.layers.translation import LayerStep
 from runner.contracts.stages import LENGTHS, Stage
 
 FIRST_STATE, LAST_STATE = "first state", "last state"
@@ -67,6 +69,7 @@ class Trace:
         self.weights, self.operations = self._memory.weights, self._tracer.operations
         self.derivations = self._memory.derivations
         self._stage_number = self.state_size = 0
+        self.layers: list[LayerStep] = []
         self.sample_states: list[Any] = []
         """For each stage whose state goes in and out, that state for one example."""
         self.noises: dict[Hashable, tuple[str, int, int]] = {}
@@ -128,16 +131,29 @@ class Trace:
     def _add_loop(self, loop: Loop, stages: Sequence[Stage]) -> None:
         if stages:
             self.graph.loops.append(loop)
-        for stage in stages:
-            if stage.step is None:
-                raise UnsupportedError("it is a whole-sequence layer")
+        for given in stages:
             self._stage_number += 1
+            stage = given if given.step else self._layer_as_step(given)
             reads = [self.sequences[name] for name in stage.reads]
             nodes, tensors, state = self._step(stage, reads, None)
             if stage.stateful:
                 nodes = self._add_recurrence(stage, nodes, tensors, state)
             self.sequences.update(zip(stage.writes, nodes, strict=False))
             self.samples.update(zip(stage.writes, tensors, strict=False))
+
+    def _layer_as_step(self, stage: Stage) -> Stage:
+        """A whole-sequence layer as a stage without state, whose step reads earlier time steps."""
+        if stage.layer is None:
+            raise UnsupportedError("it reads later time steps")
+        assert not stage.reverse
+
+        def new_input(name: str, sample: Tensor) -> Node:
+            return self.graph.source("input", sample.shape, Port(name), differentiable=False)
+
+        features, name = self.samples[stage.reads[0]].shape[1], f"stage {self._stage_number}"
+        step = LayerStep(stage.layer, features, name, Timeline(self._tracer, new_input))
+        self.layers.append(step)
+        return replace(stage, step=step, stateful=False)
 
     def _add_recurrence(
         self, stage: Stage, first: list[Node], tensors: list[Tensor], sample_state: Any

@@ -69,24 +69,33 @@ def _random_operation(
     return x.copy_(result) if name.endswith("_") else result
 
 
-def noise_pattern(size: int) -> Tensor:
-    """Fixed numbers in (0, 1), which replace random ones while the engines are compared."""
+def noise_pattern(size: int, *, even: bool = False) -> Tensor:
+    """Fixed numbers in (0, 1), which replace random ones while the engines are compared.
+
+    With `even` they are all equal. That is for whole-sequence layers, whose draws may have the
+    time steps and the examples along any axes.
+    """
+    if even:
+        return torch.full((size,), 0.05)
     return torch.from_numpy((np.arange(1, size + 1) * 0.618034 % 1).astype(np.float32))
 
 
 class FixedNoise(_DispatchMode):
     """Gives every example `noise_pattern` in place of random numbers."""
 
-    def __init__(self, batch: int) -> None:
+    def __init__(self, batch: int, *, even: bool = False) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.batch = batch
+        self.batch, self.even = batch, even
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if torch.Tag.nondeterministic_seeded in func.tags:
+        # The fused attention is tagged as random, but on the CPU it is not used with dropout.
+        if torch.Tag.nondeterministic_seeded in func.tags and "attention" not in _name(func):
             return _random_operation(func, args, kwargs, self._noise)
         return func(*args, **kwargs or {})
 
     def _noise(self, _: str, shape: Sequence[int]) -> Tensor:
+        if self.even:
+            return noise_pattern(math.prod(shape), even=True).view(tuple(shape))
         if not shape or shape[0] % self.batch:
             raise UnsupportedError("it shares random numbers between examples")
         return noise_pattern(math.prod(shape[1:])).repeat(shape[0]).view(*shape)
@@ -155,14 +164,14 @@ class Tracer(_DispatchMode):
             self,
         ):
             result = step(*args)
-        _refuse_custom_gradients(tree_leaves(result))
+        refuse_custom_gradients(tree_leaves(result))
         return result
 
     def leave_to_torch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """The result of a call on weights alone, as derived weights. None for any other call."""
         leaves, nesting = tree_flatten((args, kwargs))
         copies: dict[Operand, Tensor] = {}
-        with self._unrecorded():
+        with self.unrecorded():
             for place, x in enumerate(leaves):
                 if isinstance(x, Tensor):
                     leaves[place] = Operand(self.read(x), tuple(x.shape), x.dtype)
@@ -198,7 +207,7 @@ class Tracer(_DispatchMode):
             raise UnsupportedError("it has a gradient of its own, for several results or in place")
         if not result.requires_grad:
             return result
-        with self._unrecorded():
+        with self.unrecorded():
             value, inputs = self.read(result), {i: self.read(x) for i, x in wanted.items()}
             varying = any(node.varying for node in (value, *inputs.values()))
             gradient = self.graph.source("gradient", value.shape, varying, differentiable=False)
@@ -209,7 +218,7 @@ class Tracer(_DispatchMode):
         with self._own_gradient(), torch.no_grad():
             returned = context.apply(given)
         returned = returned if isinstance(returned, tuple) else (returned,)
-        with self._unrecorded():
+        with self.unrecorded():
             gradients: dict[Node, Node] = {}
             for place, node in inputs.items():
                 if returned[place] is not None:
@@ -227,7 +236,7 @@ class Tracer(_DispatchMode):
         self._in_function = outer
 
     @contextmanager
-    def _unrecorded(self) -> Iterator[None]:
+    def unrecorded(self) -> Iterator[None]:
         """A block within a step, in which the tracer's own use of torch is no part of the step."""
         with torch._C.DisableTorchFunction(), _disable_current_modes():
             yield
@@ -368,7 +377,7 @@ def autograd_nodes(results: Sequence[Any]) -> set[Any]:
     return reachable(last, lambda node: [each for each, _ in node.next_functions] if node else [])
 
 
-def _refuse_custom_gradients(results: Sequence[Any]) -> None:
+def refuse_custom_gradients(results: Sequence[Any]) -> None:
     """Refuse an `autograd.Function` that was not intercepted, as its gradient is not known."""
     for function in autograd_nodes(results):
         if isinstance(function, torch.autograd.function.BackwardCFunction):

@@ -33,7 +33,10 @@ def choose(network: Network, settings: Settings) -> Engine:
 def _compiled(network: Network, settings: Settings) -> Engine:
     # Imported here, so that the torch engine works even if the compiler cannot be loaded.
     from runner.training.engines.compiled import CompiledEngine
+    from runner.training.engines.layered import compile_layered
 
     if settings.device != "cpu":
         raise UnsupportedError(f"compiled code runs on the CPU, not on {settings.device}")
+    if network.stateless:
+        return compile_layered(network, settings)
     return CompiledEngine(network, settings)

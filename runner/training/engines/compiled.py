@@ -31,21 +31,13 @@ class CompiledEngine(TorchEngine):
 
     def __init__(self, network: Network, settings: Settings) -> None:
         super().__init__(network, settings)
-        interface = Interface(_sample(network), ("outputs",), tuple(self.objectives))
+        interface = Interface(sample_inputs(network), ("outputs",), tuple(self.objectives))
         tested = whole_registers(settings.batch)  # tests take many examples at a time
         self._testing = compile_stages(self.stages, network.eval(), interface, tested)
         self._predicts: dict[int, bool] = {}
         self._training = compile_stages(self.stages, network.train(), interface, settings.batch)
-        pays = is_faster_than_torch(self._training.kernel, network.size, settings.batch)
-        if settings.engine == "auto" and not pays:
-            raise UnsupportedError(f"at this size, torch is faster on batches of {settings.batch}")
         check = CallCheck(self.stages, network, self._training)
-        last_batch = (settings.examples or 0) % settings.batch  # of an epoch; 0 if it is full
-        for rows in (settings.batch, last_batch or settings.batch):
-            with torch.enable_grad():
-                check.require(rows)
-        with torch.no_grad():  # as on torch for a slice that only moves the state on
-            check.require(settings.batch)
+        require_fit_for_training(self._training, check, network, settings)
         adam(host())  # made now and cached, so that a failure still leads to the torch engine
         self._training.bind_gradients([weight.grad for weight in weights_of(network)])
         self.kept = torch.zeros(1, settings.batch, self._training.trace.state_size)
@@ -53,8 +45,8 @@ class CompiledEngine(TorchEngine):
 
     def tape_bytes(self, trained_steps: int, tested_steps: int) -> int:
         """The memory for values that are kept between time steps, whatever the batch size."""
-        training, testing = (each.kernel.sizes["tape"] for each in (self._training, self._testing))
-        return 4 * (training * trained_steps + testing * tested_steps)
+        training, testing = self._training.kernel, self._testing.kernel
+        return training.arena_bytes(trained_steps) + testing.arena_bytes(tested_steps)
 
     def load(self, batch: Batch) -> None:
         self._training.bind(_inputs(self._training, batch))
@@ -96,13 +88,28 @@ class CompiledEngine(TorchEngine):
         return self._predicts[rows]
 
 
+def require_fit_for_training(
+    program: Program, check: CallCheck, network: Network, settings: Settings
+) -> None:
+    """Raise UnsupportedError unless the code pays, and is right for each call of training."""
+    pays = is_faster_than_torch(program.kernel, network.size, settings.batch)
+    if settings.engine == "auto" and not pays:
+        raise UnsupportedError(f"at this size, torch is faster on batches of {settings.batch}")
+    last_batch = (settings.examples or 0) % settings.batch  # of an epoch; 0 if it is full
+    for rows in (settings.batch, last_batch or settings.batch):
+        with torch.enable_grad():
+            check.require(rows)
+    with torch.no_grad():  # as on torch for a slice that only moves the state on
+        check.require(settings.batch)
+
+
 def _inputs(program: Program, batch: Batch) -> dict[str, Array]:
     """The sequences of a batch that the program reads, as float32."""
     used = {name: x for name, x in sequences(batch).items() if name in program.kernel.uses}
     return {name: np.ascontiguousarray(x, np.float32) for name, x in used.items()}
 
 
-def _sample(network: Network) -> dict[str, torch.Tensor]:
+def sample_inputs(network: Network) -> dict[str, torch.Tensor]:
     """Random examples of several lengths, on which the engines are compared."""
     rng, lengths = np.random.default_rng(0), np.array(_SAMPLE_LENGTHS)
     within = np.arange(lengths.max())[:, None] < lengths
