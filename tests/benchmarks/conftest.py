@@ -12,7 +12,11 @@ _COMPARISONS = defaultdict(list)
 @pytest.fixture
 def compare():
     """compare(title, case, ours, **others): a row of seconds, and how many times faster ours is."""
-    return lambda title, case, ours, **others: _COMPARISONS[title].append((case, ours, others))
+
+    def add(title, case, ours, note="", **others):
+        _COMPARISONS[title].append((case, ours, others, note))
+
+    return add
 
 
 @pytest.fixture
@@ -29,10 +33,10 @@ def one_core():
 def pytest_terminal_summary(terminalreporter):
     for title, rows in _COMPARISONS.items():
         terminalreporter.section(title)
-        ratios = [min(others.values()) / ours for _, ours, others in rows]
-        for (case, ours, others), ratio in zip(rows, ratios, strict=True):
+        ratios = [min(others.values()) / ours for _, ours, others, _ in rows]
+        for (case, ours, others, note), ratio in zip(rows, ratios, strict=True):
             times = (f"{name} {1e3 * s:9.3f} ms" for name, s in {"ours": ours, **others}.items())
-            terminalreporter.line(f"{case:<38}{'  '.join(times)}{ratio:7.2f}x")
+            terminalreporter.line(f"{case:<38}{'  '.join(times)}{ratio:7.2f}x  {note}")
         terminalreporter.line(
             f"geometric mean {geometric_mean(ratios):.2f}x, least {min(ratios):.2f}x"
         )

@@ -1,10 +1,11 @@
 """The engine beside its peers. Ours is `train_seconds` / `steps` of a sweep, so it includes
-making the data and recording; the peers get their data for free."""
+making the data and recording; the peers get their data for free. All times are CPU time."""
 
 import time
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import pytest
 import torch
 from benchmarks import peers
@@ -36,15 +37,15 @@ SINGLE = [(1, 30, 24), (1, 60, 100), (1, 25, 200)]
 ARCHITECTURES = list(plugins.builtin("architectures"))
 
 
-def seconds(work, calls=1):
-    """The median of at least five calls in 0.4 s, after one to warm up."""
+def seconds(work, calls=1, *, at_least=5, duration=0.4):
+    """The median of as many calls as fit the duration, after one to warm up."""
     times, end = [], None
     with denormals_flushed():
-        while len(times) < 6 or time.perf_counter() < end:
-            start = time.perf_counter()
+        while len(times) <= at_least or time.process_time() < end:
+            start = time.process_time()
             work()
-            times.append(time.perf_counter() - start)
-            end = end or time.perf_counter() + 0.4
+            times.append(time.process_time() - start)
+            end = end or time.process_time() + duration
     return median(times[1:]) / calls
 
 
@@ -73,8 +74,8 @@ def update(benchmark, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def ceiling():
-    """Floating-point operations a second, of multiply-adds on registers alone."""
+def spin():
+    """Work for the core's ceiling: multiply-adds on registers alone, and how many operations."""
     code, kind = Code(module := ir.Module(), "spin", [POINTER, INDEX]), vector(host().width, FLOAT)
     memory, turns = code.arguments
     sums = [code.variable((memory + index).load(kind)) for index in range(12)]
@@ -85,34 +86,35 @@ def ceiling():
     for index, total in enumerate(sums):
         (memory + 16 * index).store(total.load(kind))
     code.builder.ret_void()
-    spin, scratch = host().load(module, "spin"), torch.zeros(256)
-    return 10**6 * 24 * host().width / seconds(lambda: spin(scratch.data_ptr(), 10**6))
+    function, scratch = host().load(module, "spin"), torch.zeros(256)
+    return lambda: function(scratch.data_ptr(), 10**6), 10**6 * 24 * host().width
 
 
 @pytest.mark.parametrize("name", GATES)
 @pytest.mark.parametrize("size", TUNED + UNTUNED + SINGLE, ids=str)
-def test_an_update_beside_torch_and_jax(update, compare, ceiling, name, size):
+def test_an_update_beside_torch_and_jax(update, compare, spin, name, size):
+    """The peers and the ceiling are timed before our sweep and after it, and the two averaged."""
     pytest.importorskip("jax")
     batch, length, hidden = size
     ways = [(1, 1)] if hidden > 48 else [(20, 1), (20, 8)]
-    jax = min(seconds(*peers.on_jax(name, *size, updates=u, runs=r)) for u, r in ways)
-    layer = seconds(*peers.torch_layer(name, *size))
-    ours = update(
-        f"{TOKENS}[length={length}]", f"{name}[hidden={hidden}]", min(jax, layer) / 3, batch=batch
-    )
-    title = "tuned sizes" if size in TUNED else "untuned sizes" if size in UNTUNED else "batch 1"
-    compare(
-        f"One update (batch, length, hidden), {title}", f"{name} {size}", ours, torch=layer, jax=jax
-    )
-    if hidden >= 128 and batch % 16 == 0:
-        # Multiply-adds: three passes over U and the readout, and two over W.
-        work = 2 * batch * length * hidden * (GATES[name] * (3 * hidden + 20) + 30)
-        compare(
-            f"Share of the ceiling, {ceiling / 1e9:.0f} GFLOP/s",
-            f"{name} {size}",
-            ours,
-            ideal=work / ceiling,
-        )
+    others = [spin, peers.torch_layer(name, *size)]
+    others += [peers.on_jax(name, *size, updates=updates, runs=runs) for updates, runs in ways]
+
+    def timed():
+        return np.array([seconds(*other, at_least=2, duration=0.06) for other in others])
+
+    before = timed()
+    task, architecture = f"{TOKENS}[length={length}]", f"{name}[hidden={hidden}]"
+    ours = update(task, architecture, min(before[1:]) / 3, seeds=3, batch=batch)
+    operation, layer, *jax = (before + timed()) / 2
+    # The useful multiply-adds: three passes over U and the readout, and two over W.
+    work = 2 * batch * length * hidden * (GATES[name] * (3 * hidden + 20) + 30)
+    share, lead = work * operation / ours, min(layer, *jax) / ours
+    met = min(jax) >= ours if batch == 1 else lead >= 3 or share >= 0.8
+    note = f"{share:4.0%} of {1e-9 / operation:.0f} GFLOP/s  {'met' if met else 'MISSED'}"
+    kind = "tuned sizes" if size in TUNED else "untuned sizes" if size in UNTUNED else "batch 1"
+    title = f"One update (batch, length, hidden), {kind}"
+    compare(title, f"{name} {size}", ours, note, torch=layer, jax=min(jax))
 
 
 @pytest.mark.parametrize("size", [(32, 20, 24), (32, 50, 64)], ids=str)
