@@ -25,22 +25,26 @@ class _Disguised(Machine):
     forced: tuple = ()  # so that code for other vectors is not taken from the cache
 
 
+def disguised(kind, machine=None, forced=()):
+    """A real processor with the registers of another kind. LLVM runs vectors of any width on it."""
+    machine = machine or host()
+    registers = REGISTERS[kind] if kind else (machine.width, machine.registers)
+    return _Disguised(*astuple(machine), *registers, forced)
+
+
 @contextmanager
 def planned_for(kind, across, batch=None, machine=None):
     """Code with vectors `across` examples or units, and as if for batches of `batch` if given.
 
     Its tiles and buffers are for the `kind` of processor, or for the real one if that is None.
-    LLVM runs vectors of any width on any processor.
     """
-    machine, candidates = machine or host(), Vectors.candidates
-    registers = REGISTERS[kind] if kind else (machine.width, machine.registers)
-    disguised = _Disguised(*astuple(machine), *registers, (across, batch))
+    machine, candidates = disguised(kind, machine, (across, batch)), Vectors.candidates
 
     def forced(usual, *sizes):
         return [each for each in candidates(batch or usual, *sizes) if each.across == across]
 
     with (
-        mock.patch.object(compiler, "host", return_value=disguised),
+        mock.patch.object(compiler, "host", return_value=machine),
         mock.patch.object(Vectors, "candidates", forced),
     ):
         yield

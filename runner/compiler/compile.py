@@ -44,11 +44,6 @@ def rounded_batch(batch: int) -> int:
     return width if math.ceil(batch / width) % 2 else 2 * width
 
 
-def whole_registers(batch: int) -> int:
-    """The batch size, rounded up so that vectors across its examples are full."""
-    return batch + -batch % host().width
-
-
 def compile_stages(
     stages: Sequence[Stage], module: nn.Module, interface: Interface, batch: int
 ) -> Program:

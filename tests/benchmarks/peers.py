@@ -4,6 +4,7 @@ clipping and Adam, in float32 on one core, with the data made beforehand.
 Each function returns work to time, and how many updates one call of it makes.
 """
 
+import numpy as np
 import torch
 from published_cells import plain_loop
 from torch import nn
@@ -59,9 +60,9 @@ def on_jax(name, batch, length, hidden, *, updates, runs):
         return jax.nn.sigmoid(show) * jnp.tanh(c), c
 
     cell, gates = {"rnn": (rnn, 1), "gru": (gru, 3), "lstm": (lstm, 4)}[name]
-    key, width = jax.random.key(0), gates * hidden
-    inputs, targets = jax.random.randint(key, (2, length, batch), 0, SYMBOLS)
-    inputs = jax.nn.one_hot(inputs, SYMBOLS)
+    rng, width = np.random.default_rng(0), gates * hidden  # JAX would compile each draw
+    inputs, targets = rng.integers(SYMBOLS, size=(2, length, batch))
+    inputs, targets = jax.device_put((np.eye(SYMBOLS, dtype=np.float32)[inputs], targets))
     adam = optax.chain(optax.clip_by_global_norm(1), optax.adam(1e-3))
 
     def loss(weights):
@@ -82,9 +83,10 @@ def on_jax(name, batch, length, hidden, *, updates, runs):
         return jax.lax.scan(update, training, length=updates)[0]
 
     shapes = [(SYMBOLS, width), (width,), (hidden, width), (hidden, SYMBOLS), (SYMBOLS,)]
-    weights = [jax.random.normal(key, shape) / 20 for shape in shapes]
-    start = (weights, adam.init(weights))
+    weights = [rng.standard_normal(shape, np.float32) / 20 for shape in shapes]
+    moments = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(adam.init, weights))
+    start = (weights, moments)
     if runs > 1:
-        train, start = jax.vmap(train), jax.tree.map(lambda x: jnp.stack([x] * runs), start)
-    compiled = jax.jit(train)
+        train, start = jax.vmap(train), jax.tree.map(lambda x: np.stack([x] * runs), start)
+    compiled, start = jax.jit(train), jax.device_put(start)
     return lambda: jax.block_until_ready(compiled(start)), updates * runs

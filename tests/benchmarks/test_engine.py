@@ -105,7 +105,7 @@ def test_an_update_beside_torch_and_jax(update, compare, spin, name, size):
 
     before = timed()
     task, architecture = f"{TOKENS}[length={length}]", f"{name}[hidden={hidden}]"
-    ours = update(task, architecture, min(before[1:]) / 3, seeds=3, batch=batch)
+    ours = update(task, architecture, min(before[1:]) / 8, seeds=1, batch=batch)
     operation, layer, *jax = (before + timed()) / 2
     # The useful multiply-adds: three passes over U and the readout, and two over W.
     work = 2 * batch * length * hidden * (GATES[name] * (3 * hidden + 20) + 30)

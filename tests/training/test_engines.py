@@ -4,18 +4,23 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
+from agreement import disguised, planned_for
 
 import runner
+from runner.compiler import compile as compiler
 from runner.contracts.errors import InputError
 from runner.network import build
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings
+from runner.training.data import data_of
 from runner.training.engines import choose
+from runner.training.updates import Updater
 
 CELL = """
 import torch
@@ -138,3 +143,36 @@ def test_a_failure_of_the_compiler_is_a_reason_to_fall_back(damage, cause, monke
         choose(network, Settings(engine="compiled"))
     with pytest.warns(UserWarning, match=cause):
         assert runner.Scan(torch.nn.GRUCell(2, 3))(torch.ones(2, 2, 2))[0].shape == (2, 2, 3)
+
+
+@pytest.mark.parametrize("batch", [1, 2, 10])
+@pytest.mark.parametrize(
+    ("task", "architecture", "options"),
+    [
+        ("parity[length=9]", "lstm[hidden=20,layers=2,learn_state=true]", {}),
+        ("reversal[length=4,answer=aligned]", "birnn[hidden=18,embedding=17]", {}),
+        ("echo", "jordan[hidden=33]", {"truncate": "sliding[4]"}),
+        ("text[tokens=2000]", "gru[hidden=24]", {"truncate": "carry[150]"}),
+    ],
+)
+def test_vectors_across_units_train_as_torch_does(task, architecture, options, batch):
+    task, architecture = load_task(task), load_architecture(architecture)
+
+    def updates(engine):
+        settings = Settings(batch=batch, engine=engine, **options)
+        updater = Updater(choose(build(architecture, task), settings), settings)
+        block = next(data_of(task).blocks(settings))
+        updater.engine.load(block.batch)
+        scored = [each for each in block.slices if each.scored]
+        return [updater.update(each) for each in scored[:4]]
+
+    with planned_for(None, "units"):
+        np.testing.assert_allclose(updates("compiled"), updates("torch"), rtol=1e-3)
+
+
+@pytest.mark.parametrize(("batch", "together"), [(1, 1), (3, 3), (10, 10), (32, 32)])
+def test_no_lane_is_left_idle_by_a_small_batch(batch, together):
+    network = build(load_architecture("rnn[hidden=32]"), load_task("recall[delay=3]"))
+    with mock.patch.object(compiler, "host", return_value=disguised("AVX-512")):
+        engine = choose(network, Settings(batch=batch, engine="compiled"))
+    assert engine._training.kernel.lanes == together

@@ -24,8 +24,10 @@ _COSTS = dict.fromkeys(("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf"
 """The cost of an operation on one register, in multiply-adds, where that is far from 1."""
 _ACROSS_LANES = 8
 """The cost of adding up the lanes of a register."""
-_MARGIN = 0.95
-"""Vectors across units must promise to cost less than this share of those across examples."""
+_GROUP = 20
+"""The cost of starting and ending a group's loops."""
+_SUMMING_LANES = 1.12
+"""How much more a weight's gradient costs when each of its elements is summed across lanes."""
 
 
 class Nest(NamedTuple):
@@ -85,7 +87,8 @@ def _product_cost(node: Node, vectors: Vectors) -> float:
     """The multiply-adds of a product or of a weight's gradient, idle lanes included."""
     (m, n, k), width = node.detail, vectors.width
     if vectors.across == "examples":
-        return float(m * n * k * vectors.examples / width)
+        factor = 1 if node.op == "product" else _SUMMING_LANES
+        return float(m * n * k * vectors.examples / width * factor)
     along_vectors, other = (n, k) if node.op == "product" else (k, n)
     return float(m * other * math.ceil(along_vectors / width) * vectors.examples)
 
@@ -118,16 +121,13 @@ class Choice:
         costs = {}
         for vectors in candidates:
             if is_free or vectors.across == "examples":
-                cost = sum(_group_cost(group, vectors) for group in _groups_in_loops(order))
+                cost = sum(_GROUP + _group_cost(each, vectors) for each in _groups_in_loops(order))
                 costs[vectors] = cost * math.ceil(batch / vectors.examples)
         return Choice(order, costs)
 
     @property
     def best(self) -> Vectors:
-        def weighed(vectors: Vectors) -> float:
-            return self.costs[vectors] * (_MARGIN if vectors.across == "examples" else 1)
-
-        return min(self.costs, key=weighed)
+        return min(self.costs, key=self.costs.__getitem__)
 
     def __str__(self) -> str:
         """The costs, and then the loops of each group under the best arrangement."""

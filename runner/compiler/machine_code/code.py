@@ -7,6 +7,7 @@ is being built, and the body of `with code.loop(...)` runs once, to write the bo
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -19,6 +20,12 @@ Number: TypeAlias = "Value | float"
 def vector(lanes: int, element: Any = FLOAT) -> Any:
     """The LLVM type of `lanes` elements side by side. One lane is a plain scalar."""
     return element if lanes == 1 else ir.VectorType(element, lanes)
+
+
+@cache
+def _mask(picks: tuple[int, ...]) -> Any:
+    """The constant for a shuffle. A few recur very often, and are slow to make and print."""
+    return ir.Constant(ir.VectorType(WORD, len(picks)), list(picks))
 
 
 class Value:
@@ -105,8 +112,7 @@ class Value:
 
     def shuffle(self, other: "Value", picks: Sequence[int]) -> "Value":
         """The lanes numbered `picks`, of this vector followed by `other`."""
-        mask = ir.Constant(ir.VectorType(WORD, len(picks)), list(picks))
-        return self.code.do("shuffle_vector", self, other, mask)
+        return self.code.do("shuffle_vector", self, other, _mask(tuple(picks)))
 
     def splat(self, lanes: int) -> "Value":
         """A vector with this scalar in every lane."""

@@ -8,13 +8,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
+from llvmlite import ir
+
 from runner.compiler.graph.nodes import Node
 from runner.compiler.loops.vectors import tile_size
-from runner.compiler.machine_code.code import Index, Value, vector
+from runner.compiler.machine_code.code import INDEX, POINTER, Code, Index, Value, vector
 from runner.compiler.machine_code.frame import Elements, Frame, matrix_index
-
-_FEWEST_TRANSPOSED = 2048
-"""A matrix with fewer weights is packed one weight at a time, which takes less code."""
 
 
 def _runs(size: int, lanes: int) -> list[tuple[int, int]]:
@@ -38,34 +37,44 @@ def _panels(frame: Frame, node: Node) -> Iterator[tuple[Index, int, Value, int]]
 def pack(frame: Frame, node: Node) -> None:
     """Copy a product's weights into the order in which its tiles read them."""
     (_, n, k), weight, code, width = node.detail, node.args[1], frame.code, frame.vectors.width
-    by_rows = min(n, k) > 1 and weight.layout.strides[1] == 1 and n * k >= _FEWEST_TRANSPOSED
+    by_rows = min(n, k) > 1 and weight.layout.strides[1] == 1
     in_blocks = k - k % width if by_rows else 0
-
-    def load(column: Index, term: Index, axis: int, lanes: int) -> Value:
-        return frame.load(weight, Elements([0, *matrix_index((n, k), column, term)], axis, lanes))
 
     for first, columns, panel, pitch in _panels(frame, node):
         for start, lanes in code.tiles(columns, width):
             stored = width if pitch % width == 0 else lanes
             for term, _ in code.tiles(in_blocks, width):
-                rows = [load(first + start + row, term, 2, width) for row in range(lanes)]
-                for offset, values in enumerate(_transposed(rows)):
-                    (panel + (term + offset) * pitch + start).store(values.resized(stored))
+                source = frame.address(weight, [first + start, term])
+                strides = map(code.index, (weight.layout.strides[0], pitch))
+                name = _transposing(code.function.module, lanes, width, stored)
+                code.call(name, ir.VoidType(), source, panel + term * pitch + start, *strides)
             if in_blocks < k:
                 with code.loop(in_blocks, k) as term:
-                    values = load(first + start, term, 1 if n > 1 else 0, lanes)
+                    indices = [0, *matrix_index((n, k), first + start, term)]
+                    values = frame.load(weight, Elements(indices, 1 if n > 1 else 0, lanes))
                     (panel + term * pitch + start).store(values.resized(stored))
 
 
-def _transposed(rows: Sequence[Value]) -> list[Value]:
-    """The columns of a square matrix, of which these are the first rows and the rest are zeros."""
-    width = rows[0].lanes
-    half, block = width // 2, [*rows, *[rows[0].lift(0.0)] * (width - len(rows))]
+def _transposing(module: ir.Module, rows: int, width: int, stored: int) -> str:
+    """The name of a function that transposes a block of `rows` × `width`, written on first use.
+
+    It takes the source, the target and the distance between rows in each. Each row of the target
+    is filled up with zeros to `stored` floats.
+    """
+    if (name := f"transpose.{rows}.{stored}") in module.globals:
+        return name
+    code, half = Code(module, name, [POINTER, POINTER, INDEX, INDEX]), width // 2
+    source, target, source_stride, target_stride = code.arguments
+    block = [(source + source_stride * row).load(vector(width)) for row in range(rows)]
+    block += [block[0].lift(0.0)] * (width - rows)
     zipped = [lane // 2 + lane % 2 * width for lane in range(2 * width)]
     for _ in range(half.bit_length()):  # zip each row of the top half with one of the bottom half
         pairs = zip(block[:half], block[half:], strict=True)
         block = [a.shuffle(b, zipped[at : at + width]) for a, b in pairs for at in (0, width)]
-    return block
+    for row, values in enumerate(block):
+        (target + target_stride * row).store(values.resized(stored))
+    code.builder.ret_void()
+    return name
 
 
 def _multiply_add(
@@ -75,12 +84,12 @@ def _multiply_add(
 
     Each factor is loaded once, and as late as possible, so that registers suffice.
     """
-    right = cache(right)
+    right, spread = cache(right), cache(Value.splat)
     for i, row in enumerate(sums):
         factor = left(i)
         for j, total in enumerate(row):
             lanes = max(factor.lanes, right(j).lanes)
-            a, b = (x if x.lanes == lanes else x.splat(lanes) for x in (factor, right(j)))
+            a, b = (x if x.lanes == lanes else spread(x, lanes) for x in (factor, right(j)))
             total.increase(a * b)
 
 
