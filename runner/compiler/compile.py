@@ -44,6 +44,14 @@ def rounded_batch(batch: int) -> int:
     return width if math.ceil(batch / width) % 2 else 2 * width
 
 
+def batch_for_tests(batch: int) -> int:
+    """The batch size to make a run's test code for. Tests take many examples at a time.
+
+    Code for the smallest batches is slow on those. Any other serves, and need not be made twice.
+    """
+    return batch if batch >= 4 else host().width
+
+
 def compile_stages(
     stages: Sequence[Stage], module: nn.Module, interface: Interface, batch: int
 ) -> Program:

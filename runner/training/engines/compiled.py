@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from runner.compiler.compile import compile_stages, is_faster_than_torch
+from runner.compiler.compile import batch_for_tests, compile_stages, is_faster_than_torch
 from runner.compiler.errors import UnsupportedError
 from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Interface
 from runner.compiler.machine_code.adam import adam
@@ -22,9 +22,6 @@ from runner.training.data import UpdateSlice
 from runner.training.engines.reference import TorchEngine
 
 _SAMPLE_LENGTHS = (5, 2, 5, 1, 4, 5, 3)
-_FEWEST_TESTED = 4
-"""Tests take many examples at once. Code for smaller batches than this is slow on those, so tests
-then get code of their own."""
 
 
 class CompiledEngine(TorchEngine):
@@ -35,7 +32,7 @@ class CompiledEngine(TorchEngine):
     def __init__(self, network: Network, settings: Settings) -> None:
         super().__init__(network, settings)
         interface = Interface(sample_inputs(network), ("outputs",), tuple(self.objectives))
-        tested = settings.batch if settings.batch >= _FEWEST_TESTED else host().width
+        tested = batch_for_tests(settings.batch)
         self._testing = compile_stages(self.stages, network.eval(), interface, tested)
         self._predicts: dict[int, bool] = {}
         self._training = compile_stages(self.stages, network.train(), interface, settings.batch)

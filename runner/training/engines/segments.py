@@ -14,7 +14,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from runner.compiler.compile import compile_stages, whole_registers
+from runner.compiler.compile import batch_for_tests, compile_stages
 from runner.compiler.errors import UnsupportedError, failure_as_unsupported
 from runner.compiler.graph.trace import LAST_STATE, Interface
 from runner.compiler.machine_code.adam import adam
@@ -130,7 +130,7 @@ class _Piece:
             computed = tuple(name for name in self.reads if name not in sample_inputs(network))
             interface = Interface(inputs, self._outputs[network.training], (), computed)
             batch = engine.settings.batch
-            batch = batch if network.training else whole_registers(batch)
+            batch = batch if network.training else batch_for_tests(batch)
             try:
                 with failure_as_unsupported():
                     program = compile_stages(self.stages, network, interface, batch)
