@@ -3,8 +3,9 @@
 import os
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 from pkgutil import resolve_name
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -19,6 +20,8 @@ _COMMANDS = (
 
 
 def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):  # a pipe on Windows would otherwise be cp1252
+        cast(TextIOWrapper, stream).reconfigure(encoding="utf-8", errors=stream.errors)
     sys.exit(status(sys.argv[1:]))
 
 

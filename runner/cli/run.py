@@ -33,12 +33,15 @@ def run(file: Path | None = None, /, *, flags: AllFlags | None = None) -> int:
 
     from runner.analysis.labels import with_pooled
     from runner.analysis.pairs import summarise
-    from runner.report.summary import summary_by_task
+    from runner.report.summary import missing_seeds, summary_by_task
     from runner.store import Store
 
     # The rates and seeds of earlier sweeps count too, as they do in the export and on the page.
     with Store.open(sweep.out) as store:
-        show(summary_by_task(summarise(with_pooled(records, store.records()))))
+        pairs = summarise(with_pooled(records, store.records()))
+    show(summary_by_task(pairs))
+    for advice in missing_seeds(pairs):
+        say(advice)
     if sweep.report:
         say(f"Report: {write_report(sweep.out)}")
     return conclude(records)

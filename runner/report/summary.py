@@ -135,17 +135,18 @@ def _caveats_on_rows(pairs: Sequence[Pair]) -> list[str]:
     skipping = [
         f"{pair.label}: {wording.SKIPS_THE_DELAY}" for pair in pairs if pair.skips_the_delay
     ]
-    return cautions + skipping + [words for pair in pairs for words in _fewer_seeds(pair)]
+    return cautions + skipping
 
 
-def _fewer_seeds(pair: Pair) -> Iterator[str]:
+def missing_seeds(pairs: Sequence[Pair]) -> Iterator[str]:
     """A rate that an earlier sweep tried on few seeds can win, and its row then has only those."""
-    most = len({run.seed for run in pair.trials})
-    if pair.scored and len(pair.runs) < most:
-        yield (
-            f"{pair.label}: the best rate on validation has only {len(pair.runs)} of the {most} "
-            f"seeds. To train the others, run with --lr {pair.lr:g} --seeds {most}."
-        )
+    for pair in pairs:
+        most = len({run.seed for run in pair.trials})
+        if pair.scored and len(pair.runs) < most:
+            yield (
+                f"{pair.task_label} × {pair.label}: the best rate has only {len(pair.runs)} of the "
+                f"{most} seeds. To train the others, run with --lr {pair.lr:g} --seeds {most}."
+            )
 
 
 def _labels_by(field: str, pairs: Sequence[Pair]) -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -59,3 +60,10 @@ def test_list_and_help_name_everything_and_load_nothing_heavy(request):
         [sys.executable, "-c", code], cwd=request.config.rootpath
     ).split()
     assert {b"forecast", b"card", b"chef-weather", b"lstm", b"truncation"} <= set(words)
+
+
+def test_output_is_utf_8_whatever_the_pipe_would_have(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    monkeypatch.setenv("PYTHONPATH", str(Path(runner.__file__).parents[1]))
+    command = [sys.executable, "-m", "runner", "-t", "chef", "-a", "rnn", "--dry-run"]
+    assert "× rnn" in subprocess.check_output(command, encoding="utf-8")

@@ -24,12 +24,6 @@ def test_a_row_has_every_seed_beside_the_baseline():
     assert "rnn: orthogonal" in text
 
 
-def test_a_row_says_when_its_rate_lacks_seeds_that_another_rate_has():
-    thorough = seeds(0.5, 0.5, 0.5, lr=0.003)
-    assert "run with --lr 0.02 --seeds 3" in prose([*thorough, *seeds(0.9, lr=0.02)])
-    assert "--seeds" not in prose([*thorough, *seeds(0.2, lr=0.02)])
-
-
 def test_almost_solved_is_not_rounded_up_to_solved():
     assert "rnn 98.9 98.9–98.9 0 of 1" in prose(seeds(0.98999))
 

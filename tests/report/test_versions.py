@@ -73,6 +73,8 @@ def test_more_seeds_at_a_useless_rate_change_neither_the_terminal_nor_the_export
     sweep = "run -t recall[delay=2] -a rnn --steps 100 --no-report --out out"
     first = command(f"{sweep} --seeds 2 --lr 0.01").out
     assert "2 of 2" in first
-    assert command(f"{sweep} --seeds 3 --lr 1e-5").out == first
+    second = command(f"{sweep} --seeds 3 --lr 1e-5")
+    assert second.out == first
+    assert "run with --lr 0.01 --seeds 3" in second.err
     [row] = json.loads(command("export out --summary").out)
     assert (row["lr"], row["solved"]) == (0.01, 2)
