@@ -1,5 +1,6 @@
 """The one place that prints. Results go to standard output, and messages to standard error."""
 
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,9 +15,16 @@ if TYPE_CHECKING:
     from runner.report.document import Document
     from runner.report.style import Chart
 
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Go on in silence once a reader such as `head` has left: there may be files to write."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 # A console looks its stream up at each use, so it follows a redirection.
-stdout = Console(markup=False, highlight=False, emoji=False)
-stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+stdout = _Console(markup=False, highlight=False, emoji=False)
+stderr = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def show(document: "Document") -> None:

@@ -22,6 +22,13 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
     return InputError(f"{what} {name!r}. Valid: {', '.join(names) or 'none'}.")
 
 
+def not_toml(path: Path | str, error: ValueError) -> InputError:
+    """The error for a file that tomllib refuses, with a remedy for what Windows users often do."""
+    is_encoding = isinstance(error, UnicodeError)
+    remedy = "Save it as UTF-8." if is_encoding else "If that is in a path, write / for \\."
+    return InputError(f"{path} is not a TOML file: {error}. {remedy}")
+
+
 def is_users(filename: str) -> bool:
     """Whether a file is the user's, and neither recurbench's nor a library's."""
     return not filename.startswith("<") and not any(map(Path(filename).is_relative_to, _LIBRARIES))

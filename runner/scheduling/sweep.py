@@ -14,7 +14,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from runner.contracts.errors import InputError
 from runner.plugins.definitions import Definitions
-from runner.plugins.faults import unknown
+from runner.plugins.faults import not_toml, unknown
 from runner.settings import OPTIONS, SETTINGS, Option, Settings, SweepOptions
 from runner.specs import Spec
 
@@ -50,7 +50,7 @@ class Sweep(SweepOptions):
         except OSError as error:
             raise InputError(f"Cannot read the sweep file {path}: {error.strerror}.") from None
         except ValueError as error:
-            raise InputError(f"{path} is not a TOML file: {error}.") from None
+            raise not_toml(path, error) from None
         return cls(**{"folder": Path(path).parent} | _by_name(options) | _by_name(overrides))
 
     @property

@@ -62,6 +62,38 @@ def test_list_and_help_name_everything_and_load_nothing_heavy(request):
     assert {b"forecast", b"card", b"chef-weather", b"lstm", b"truncation"} <= set(words)
 
 
+def test_the_report_is_written_though_the_reader_has_left(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(runner.__file__).parents[1]))
+    arguments = [
+        "-t",
+        "chef",
+        "-a",
+        "rnn",
+        "--seeds",
+        "1",
+        "--lr",
+        "0.01",
+        "--steps",
+        "1",
+        "--engine",
+        "torch",
+        "--out",
+        "out",
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-m", "runner", *arguments], stdout=subprocess.PIPE
+    ) as run:
+        run.stdout.close()
+    assert run.returncode == 0
+    assert Path("out/report.html").is_file()
+
+
+def test_a_sweep_file_in_another_encoding_gets_the_remedy():
+    Path("sweep.toml").write_text("seeds = 1", "utf-16")
+    with pytest.raises(runner.InputError, match="Save it as UTF-8"):
+        runner.sweep(file="sweep.toml")
+
+
 def test_output_is_utf_8_whatever_the_pipe_would_have(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     monkeypatch.setenv("PYTHONPATH", str(Path(runner.__file__).parents[1]))

@@ -56,17 +56,18 @@ def test_a_card_goes_out_of_date_with_its_cell_whose_runs_are_counted(command, c
     Path("cell.py").write_text(CELL.format("GRUCell"))
     quick = "--seeds 1 --steps 5 --engine torch --out out"
     command(f"card cell.py --capability retrieval --params 500 --no-report {quick}")
+    count = len(runner.load("out"))
     Path("cell.py").write_text(CELL.format("RNNCell"))
     command(f"run -t recall[delay=2] -a cell.py --lr 0.01 {quick}")
     assert "Report card" not in Path("out/report.html").read_text("utf-8")
 
     current, every = command("export out"), command("export out --outdated")
-    assert ("Left out: 3 outdated runs" in current.err, every.err) == (True, "")
+    assert (f"Left out: {count} outdated runs" in current.err, every.err) == (True, "")
     assert [row["outdated"] for row in json.loads(current.out)] == [False]
-    assert [row["outdated"] for row in json.loads(every.out)] == [True] * 3 + [False]
+    assert [row["outdated"] for row in json.loads(every.out)] == [True] * count + [False]
     assert len(runner.load("out")) == 1
-    assert "Left out: 3 outdated runs" in capsys.readouterr().err
-    assert runner.load("out", outdated=True).outdated.sum() == 3
+    assert f"Left out: {count} outdated runs" in capsys.readouterr().err
+    assert runner.load("out", outdated=True).outdated.sum() == count
 
 
 def test_more_seeds_at_a_useless_rate_change_neither_the_terminal_nor_the_export(command):

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from runner.analysis.measures import MEASURES
 from runner.contracts.errors import InputError
 from runner.experiments.studies import LIBRARY, available
-from runner.plugins.faults import unknown
+from runner.plugins.faults import not_toml, unknown
 
 Statistic = Literal["median", "min", "max"]
 
@@ -121,7 +121,7 @@ class Study(_Strict):
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         except ValueError as error:
-            raise InputError(f"{path} is not a TOML file: {error}.") from None
+            raise not_toml(path, error) from None
         return study
 
     def cells(self, *, paper: bool = False) -> Iterator[tuple[str, str, dict[str, Any]]]:
