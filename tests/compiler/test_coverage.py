@@ -68,6 +68,8 @@ def test_any_width_and_a_length_past_the_chunks_of_weight_gradients(inputs, hidd
         ("AVX-512", 1, 70, 65),
         ("AVX-512", 2, 1, 2),
         ("AVX-512", 13, 17, 49),
+        ("AVX-512", 10, 3, 36),
+        ("AVX-512", 4, 18, 24),
         ("AVX", 1, 7, 13),
         ("AVX", 10, 33, 50),
         ("SSE", 2, 21, 35),

@@ -94,7 +94,7 @@ def differences(cell, xs, on_kinks=False):
 
 @pytest.fixture(params=ACROSS)
 def each_arrangement(request):
-    with planned_for(None, request.param, 3):
+    with planned_for(None, request.param, 5):
         yield
 
 

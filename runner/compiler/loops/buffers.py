@@ -59,6 +59,8 @@ class Plan:
         self.buffers: dict[Node, Buffer] = {}
         self.lane_sums: dict[Node, Buffer] = {}
         """For each batch_sum, its sum so far, lane by lane."""
+        self.transposed: dict[Node, Buffer] = {}
+        """For each weight_grad that has `Vectors.transposed_columns`, their sums so far."""
         self.packed: dict[Node, Buffer] = {}
         """For each product, its weights in the order in which it reads them."""
         self.read_before_scoring: set[Node] = set()
@@ -81,7 +83,7 @@ class Plan:
 
     def tile(self, product: Node) -> Tile:
         steps = self.vectors.steps_at_once if product in self.hoisted else 1
-        return self.vectors.tile(product.detail[1], steps)
+        return self.vectors.tile(product, steps)
 
     def _periods(self) -> dict[Node, int]:
         """How many steps of each value are needed at once; 0 for a register."""
@@ -128,6 +130,8 @@ class Plan:
         if node.op == "product":
             _, n, k = node.detail
             self.packed[node] = self._reserve("shared", (n + -n % self.vectors.width) * k)
+        if node.op == "weight_grad" and (columns := self.vectors.transposed_columns(node)):
+            self.transposed[node] = self._reserve("shared", columns * node.detail[1])
         if self.vectors.has_lane_sums(node):
             self.lane_sums[node] = self._reserve("shared", node.size * self.lanes)
         size = self.vectors.floats(node.size)

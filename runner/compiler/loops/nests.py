@@ -89,8 +89,15 @@ def _product_cost(node: Node, vectors: Vectors) -> float:
     if vectors.across == "examples":
         factor = 1 if node.op == "product" else _SUMMING_LANES
         return float(m * n * k * vectors.examples / width * factor)
-    along_vectors, other = (n, k) if node.op == "product" else (k, n)
-    return float(m * other * math.ceil(along_vectors / width) * vectors.examples)
+    if node.op == "product":
+        tile = vectors.tile(node, steps=1)
+        per_term = math.ceil((n - tile.left_over) / width) + (
+            1 / tile.terms if tile.left_over else 0
+        )
+        return float(m * k * per_term * vectors.examples)
+    transposed = vectors.transposed_columns(node)
+    per_example = n * math.ceil((k - transposed) / width) + transposed * math.ceil(n / width)
+    return float(m * per_example * vectors.examples)
 
 
 def _group_cost(group: Group, vectors: Vectors) -> float:

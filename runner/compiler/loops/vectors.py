@@ -21,6 +21,8 @@ CACHE_LINE = 16
 _SUMMED_AT_ONCE = {"examples": 512, "units": 128}
 """Examples × time steps over which a weight's gradient is summed in registers. Across examples
 that must hide the cost of adding up the lanes, and across units it must fit the fastest cache."""
+_FEWEST_FOR_LEFT_OVERS = 4
+"""With fewer examples, special code for the columns that fill no whole vector does not pay."""
 
 
 def tile_size(size: int, most: int) -> int:
@@ -37,6 +39,11 @@ class Tile(NamedTuple):
 
     steps: int
     columns: int
+    left_over: int = 0
+    """The last columns, if they would fill at most half of a vector. They get a tile of their
+    own, whose vectors hold several terms of each column's sum."""
+    terms: int = 1
+    """How many terms those vectors hold."""
 
 
 @dataclass(frozen=True)
@@ -82,13 +89,29 @@ class Vectors:
         """
         return max(1, 4 // self.examples) if self.across == "units" else 1
 
-    def tile(self, columns: int, steps: int) -> Tile:
-        """The tile for a product with this many columns."""
+    def tile(self, product: Node, steps: int) -> Tile:
+        """The tile for a product that is computed for this many time steps at once."""
+        (_, n, k), x, width = product.detail, product.args[0], self.width
         if self.across == "examples":
-            most = min(16, self.most_sums // (self.examples // self.width))
-            return Tile(steps, tile_size(columns, most))
+            return Tile(steps, tile_size(n, min(16, self.most_sums // (self.examples // width))))
+        left_over = self._left_over(n, x)
+        terms = next(t for t in (4, 2, 1) if k % t == 0 and t * max(left_over, 2) <= width)
+        if terms == 1:
+            left_over = 0
         most = min(self.registers // 4, self.most_sums // (self.examples * steps))
-        return Tile(steps, self.width * tile_size(math.ceil(columns / self.width), most))
+        in_a_row = tile_size(max(1, math.ceil((n - left_over) / width)), most)
+        return Tile(steps, in_a_row * width, left_over, terms)
+
+    def transposed_columns(self, weight_grad: Node) -> int:
+        """How many last columns of a weight's gradient are summed as rows, to fill vectors."""
+        (_, n, k), left = weight_grad.detail, weight_grad.args[0]
+        left_over = self._left_over(k, left)
+        return left_over if left_over * math.ceil(n / self.width) < n else 0
+
+    def _left_over(self, columns: int, factor: Node) -> int:
+        """The columns after the last whole vector, if vectors could run along `factor` instead."""
+        pays = self.across == "units" and self.examples >= _FEWEST_FOR_LEFT_OVERS
+        return columns % self.width if pays and factor.layout.strides[-1:] == (1,) else 0
 
     def spacing(self, size: int) -> tuple[int, int]:
         """How far apart the examples of a varying value of this size lie, and its elements."""

@@ -93,6 +93,8 @@ class Emitter:
                     frame.fill(frame.pointer(self.plan.lane_sums[node]), node.size * frame.lanes)
                 elif node.op in BATCH_SUMS:
                     frame.clear(node)
+                if node in self.plan.transposed:
+                    products.clear_transposed(frame, node)
 
     def _finish(self, frame: Frame) -> None:
         """Add up the lanes of each batch_sum, and store the objectives and weights' gradients."""
@@ -100,6 +102,8 @@ class Emitter:
             for (element,) in frame.code.each([node.size]):
                 lanes = (frame.pointer(sums) + element * frame.lanes).load(vector(frame.lanes))
                 (frame.start_of(node) + element).store(lanes.sum())
+        for node in self.plan.transposed:
+            products.finish_transposed(frame, node)
         for group in self.order.after:
             emit_group(frame, group)
         scale = 1.0 / frame.args["count"].cast("sitofp", FLOAT)

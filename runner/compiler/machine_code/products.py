@@ -6,7 +6,8 @@ while all their terms are added up.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
+from typing import NamedTuple
 
 from llvmlite import ir
 
@@ -21,17 +22,27 @@ def _runs(size: int, lanes: int) -> list[tuple[int, int]]:
     return [(start, min(lanes, size - start)) for start in range(0, size, lanes)]
 
 
-def _panels(frame: Frame, node: Node) -> Iterator[tuple[Index, int, Value, int]]:
-    """Write a loop over a product's tiles, each of which has a *panel* of packed weights.
+class _Panel(NamedTuple):
+    """The packed weights of one tile, which has `columns` columns from `first` on."""
 
-    Yields a tile's first column, its number of columns, its panel, and the floats that the panel
-    has for each term of the sum.
-    """
-    (_, n, k), vectors = node.detail, frame.vectors
-    packed = frame.pointer(frame.plan.packed[node])
-    for first, columns in frame.code.tiles(n, frame.plan.tile(node).columns):
-        padding = -columns % vectors.width if vectors.across == "units" else 0
-        yield first, columns, packed + first * k, columns + padding
+    first: Index
+    columns: int
+    weights: Value
+    pitch: int
+    """The floats that it has for each term of the sum."""
+    terms: int = 1
+    """How many terms of a column lie side by side."""
+
+
+def _panels(frame: Frame, node: Node) -> Iterator[_Panel]:
+    """Write a loop over a product's tiles."""
+    (_, n, k), width, tile = node.detail, frame.vectors.width, frame.plan.tile(node)
+    packed, usual = frame.pointer(frame.plan.packed[node]), n - tile.left_over
+    for first, columns in frame.code.tiles(usual, tile.columns):
+        padding = -columns % width if frame.vectors.across == "units" else 0
+        yield _Panel(first, columns, packed + first * k, columns + padding)
+    if tile.left_over:
+        yield _Panel(usual, tile.left_over, packed + usual * k, width // tile.terms, tile.terms)
 
 
 def pack(frame: Frame, node: Node) -> None:
@@ -40,18 +51,24 @@ def pack(frame: Frame, node: Node) -> None:
     by_rows = min(n, k) > 1 and weight.layout.strides[1] == 1
     in_blocks = k - k % width if by_rows else 0
 
-    for first, columns, panel, pitch in _panels(frame, node):
+    def load(column: Index, term: Index, axis: int, lanes: int) -> Value:
+        return frame.load(weight, Elements([0, *matrix_index((n, k), column, term)], axis, lanes))
+
+    for first, columns, panel, pitch, terms in _panels(frame, node):
+        if terms > 1:
+            with code.loop(0, k, terms) as term, code.loop(0, columns) as column:
+                (panel + term * pitch + column * terms).store(load(first + column, term, -1, terms))
+            continue
         for start, lanes in code.tiles(columns, width):
             stored = width if pitch % width == 0 else lanes
-            for term, _ in code.tiles(in_blocks, width):
-                source = frame.address(weight, [first + start, term])
+            for block, _ in code.tiles(in_blocks, width):
+                source = frame.address(weight, [first + start, block])
                 strides = map(code.index, (weight.layout.strides[0], pitch))
                 name = _transposing(code.function.module, lanes, width, stored)
-                code.call(name, ir.VoidType(), source, panel + term * pitch + start, *strides)
+                code.call(name, ir.VoidType(), source, panel + block * pitch + start, *strides)
             if in_blocks < k:
                 with code.loop(in_blocks, k) as term:
-                    indices = [0, *matrix_index((n, k), first + start, term)]
-                    values = frame.load(weight, Elements(indices, 1 if n > 1 else 0, lanes))
+                    values = load(first + start, term, 1 if n > 1 else 0, lanes)
                     (panel + term * pitch + start).store(values.resized(stored))
 
 
@@ -101,50 +118,50 @@ def product(frame: Frame, node: Node) -> None:
     """
     for (item,) in frame.code.each(node.detail[:1]):
         for panel in _panels(frame, node):
-            _product_tile(frame, node, [frame.step], item, *panel)
+            _product_tile(frame, node, [frame.step], item, panel)
 
 
 def _product_tile(
-    frame: Frame,
-    node: Node,
-    steps: Sequence[Index],
-    item: Index,
-    first: Index,
-    columns: int,
-    panel: Value,
-    pitch: int,
+    frame: Frame, node: Node, steps: Sequence[Index], item: Index, panel: _Panel
 ) -> None:
-    (m, n, k), (x, _, start), code, vectors = node.detail, node.args, frame.code, frame.vectors
-    across_examples = vectors.across == "examples"
-    example_lanes, column_lanes = (frame.lanes, 1) if across_examples else (1, vectors.width)
+    """Write one tile. Its sums are a table, with a row for each step and vector of examples."""
+    (m, n, k), (x, _, start), code, width = node.detail, node.args, frame.code, frame.vectors.width
+    across_examples, terms = frame.vectors.across == "examples", panel.terms
+    example_lanes, column_lanes = (frame.lanes, 1) if across_examples else (1, width)
     rows = [(step, example) for step in steps for example in range(0, frame.lanes, example_lanes)]
-    runs = _runs(columns, column_lanes)
+    runs = _runs(panel.columns, column_lanes)
 
     def result(i: int, j: int) -> Elements:
         """The elements that sums[i][j] stands for. Also moves the frame to their time step."""
         (frame.step, example), (column, lanes) = rows[i], runs[j]
-        indices = [example, *matrix_index((m, n), item, first + column)]
-        return (
-            Elements(indices, 0, example_lanes) if across_examples else Elements(indices, -1, lanes)
-        )
+        indices = [example, *matrix_index((m, n), item, panel.first + column)]
+        return Elements(indices, 0 if across_examples else -1, example_lanes * lanes)
+
+    def first_sum(i: int, j: int) -> Value:
+        return frame.load(start, result(i, j)) if terms == 1 else code.constant(0.0, vector(width))
 
     def factor(i: int) -> Value:
         frame.step, example = rows[i]
         indices = [example, *matrix_index((m, k), item, term)]
-        return frame.load(x, Elements(indices, 0, example_lanes))
+        if terms == 1:
+            return frame.load(x, Elements(indices, 0, example_lanes))
+        values = frame.load(x, Elements(indices, -1, terms))
+        return values.shuffle(values, [lane % terms for lane in range(width)])
 
     def weights(j: int) -> Value:
-        return (panel + term * pitch + runs[j][0]).load(vector(column_lanes)).resized(runs[j][1])
+        values = (panel.weights + term * panel.pitch + runs[j][0]).load(vector(column_lanes))
+        return values.resized(runs[j][1]) if terms == 1 else values
 
-    sums = [
-        [code.variable(frame.load(start, result(i, j))) for j in range(len(runs))]
-        for i in range(len(rows))
-    ]
-    with code.loop(0, k) as term:
+    sums = [[code.variable(first_sum(i, j)) for j in range(len(runs))] for i in range(len(rows))]
+    with code.loop(0, k, terms) as term:
         _multiply_add(sums, factor, weights)
     for i, row in enumerate(sums):
-        for j, total in enumerate(row):
-            frame.store(node, result(i, j), total.held())
+        for j, variable in enumerate(row):
+            total, at = variable.held(), result(i, j)
+            if terms > 1:
+                parts = [total.shuffle(total, range(lane, width, terms)) for lane in range(terms)]
+                total = sum(parts[1:], parts[0]).resized(at.lanes) + frame.load(start, at)
+            frame.store(node, at, total)
 
 
 def product_ahead(frame: Frame, node: Node, first_step: Value, end_step: Value) -> None:
@@ -154,7 +171,7 @@ def product_ahead(frame: Frame, node: Node, first_step: Value, end_step: Value) 
         for panel in _panels(frame, node):
             with frame.code.loop(first_step, end_step, count) as step:
                 steps = [(step + later).at_most(end_step - 1) for later in range(count)]
-                _product_tile(frame, node, steps, item, *panel)
+                _product_tile(frame, node, steps, item, panel)
 
 
 def weight_grad(frame: Frame, node: Node, first_step: Value, end_step: Value) -> None:
@@ -162,44 +179,83 @@ def weight_grad(frame: Frame, node: Node, first_step: Value, end_step: Value) ->
     if frame.vectors.across == "examples":
         _weight_grad_across_examples(frame, node, first_step, end_step)
         return
-    (_, n, k), vectors = node.detail, frame.vectors
-    in_a_row = tile_size(math.ceil(k / vectors.width), vectors.registers // 8 + 1)
-    most_rows = min(12, vectors.most_sums // in_a_row)
-    for columns in frame.code.tiles(k, in_a_row * vectors.width):
-        for rows in frame.code.tiles(n, tile_size(n, most_rows)):
-            _weight_grad_tile(frame, node, (first_step, end_step), rows, columns)
+    (m, n, k), transposed = node.detail, frame.vectors.transposed_columns(node)
+    steps, left = (first_step, end_step), _Factor(node.args[0], (m, n), range(n))
+    if transposed < k:
+        right = _Factor(node.args[1], (m, k), range(k - transposed))
+        _add_outer_products(frame, steps, left, right, frame.start_of(node), k)
+    if transposed:
+        right = _Factor(node.args[1], (m, k), range(k - transposed, k))
+        _add_outer_products(
+            frame, steps, right, left, frame.pointer(frame.plan.transposed[node]), n
+        )
 
 
-def _weight_grad_tile(
-    frame: Frame,
-    node: Node,
-    steps: tuple[Value, Value],
-    rows: tuple[Index, int],
-    columns: tuple[Index, int],
+class _Factor(NamedTuple):
+    """Some columns of a varying matrix."""
+
+    node: Node
+    sizes: tuple[int, int]
+    columns: range
+
+    def load(self, frame: Frame, row: Sequence[Index], column: Index, lanes: int = 1) -> Value:
+        """Neighbouring elements of `row`, which is an example and a row of its matrix."""
+        indices = matrix_index(self.sizes, row[1], column + self.columns.start)
+        return frame.load(self.node, Elements([row[0], *indices], -1, lanes))
+
+
+def _add_outer_products(
+    frame: Frame, steps: tuple[Value, Value], left: _Factor, right: _Factor, to: Value, pitch: int
 ) -> None:
-    """Across units, a tile's vectors lie along the gradient's rows, as they do in memory."""
-    (m, n, k), (left, right), code = node.detail, node.args, frame.code
-    (first_row, row_count), (first_column, column_count) = rows, columns
-    runs = _runs(column_count, frame.vectors.width)
+    """Add leftᵀ · right, for all examples and these steps, to a matrix with rows `pitch` apart.
 
-    def of_left(at: Sequence[Index], i: int) -> Value:
-        example, item = at
-        return frame.load(left, Elements([example, *matrix_index((m, n), item, first_row + i)]))
+    This is for vectors across units. They run along `right`, and `left` is broadcast.
+    """
+    code, vectors, height, breadth = (
+        frame.code,
+        frame.vectors,
+        len(left.columns),
+        len(right.columns),
+    )
+    in_a_row = tile_size(math.ceil(breadth / vectors.width), vectors.registers // 8)
+    rows_at_once = tile_size(height, min(12, vectors.most_sums // in_a_row))
 
-    def of_right(at: Sequence[Index], j: int) -> Value:
-        example, item = at
-        indices = matrix_index((m, k), item, first_column + runs[j][0])
-        return frame.load(right, Elements([example, *indices], -1, runs[j][1]))
+    def write_tile(first_row: Index, rows: int, first_column: Index, columns: int) -> None:
+        runs = _runs(columns, vectors.width)
+        zeros = [code.constant(0.0, vector(lanes)) for _, lanes in runs]
+        sums = [[code.variable(zero) for zero in zeros] for _ in range(rows)]
 
-    zeros = [code.constant(0.0, vector(lanes)) for _, lanes in runs]
-    sums = [[code.variable(zero) for zero in zeros] for _ in range(row_count)]
-    with code.loop(*steps) as frame.step:
-        for at in code.each([frame.lanes, m]):
-            _multiply_add(sums, partial(of_left, at), partial(of_right, at))
-    corner = frame.start_of(node) + first_row * k + first_column
-    for i, row in enumerate(sums):
-        for (column, _), total in zip(runs, row, strict=True):
-            (corner + (i * k + column)).increase(total.held())
+        def add_terms(row: Sequence[Index]) -> None:
+            _multiply_add(
+                sums,
+                lambda i: left.load(frame, row, first_row + i),
+                lambda j: right.load(frame, row, first_column + runs[j][0], runs[j][1]),
+            )
+
+        with code.loop(*steps) as frame.step:
+            for row in code.each([frame.lanes, left.sizes[0]]):
+                add_terms(row)
+        corner = to + first_row * pitch + first_column
+        for i, variables in enumerate(sums):
+            for (column, _), variable in zip(runs, variables, strict=True):
+                (corner + (i * pitch + column)).increase(variable.held())
+
+    for columns in code.tiles(breadth, in_a_row * vectors.width):
+        for rows in code.tiles(height, rows_at_once):
+            write_tile(*rows, *columns)
+
+
+def clear_transposed(frame: Frame, node: Node) -> None:
+    size = frame.vectors.transposed_columns(node) * node.detail[1]
+    frame.fill(frame.pointer(frame.plan.transposed[node]), size)
+
+
+def finish_transposed(frame: Frame, node: Node) -> None:
+    """Move the columns of a weight's gradient that were summed as rows to where they belong."""
+    (_, n, k), columns = node.detail, frame.vectors.transposed_columns(node)
+    sums = frame.pointer(frame.plan.transposed[node])
+    for (row,) in frame.code.each([n]):
+        (frame.start_of(node) + row * k + (k - columns)).store((sums + row).gather(n, columns))
 
 
 def _weight_grad_across_examples(
