@@ -117,6 +117,7 @@ SMOOTH = {
         a @ torch.linalg.solve(inverse := (cell.w / 4 + torch.eye(6)).inverse(), cell.w.softmax(1))
         + b @ inverse
     ),
+    "ranked weights": lambda a, b, cell: a * cell.v[cell.w[0].argsort()],
     "sorted weights": lambda a, b, cell: a * sum(cell.v.sort()) / 4 + cell.v.detach().median(),
     "prelu": lambda a, b, cell: functional.prelu(a, cell.v),
     "tanh gelu": lambda a, b, cell: functional.gelu(a, approximate="tanh"),

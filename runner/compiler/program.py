@@ -217,12 +217,10 @@ class Program:
         with torch.set_grad_enabled(backward):
             derived = derive(derivations, weights)
         for index, value in derived.items():
-            if value.shape != weights[index].shape:
-                raise ValueError("a tensor made from the weights has changed its shape")
             self._weights[index].numpy()[...] = value.detach().numpy()
 
         def pass_gradients_on() -> None:
-            trained = [i for i in derived if derived[i].requires_grad and weights[i].requires_grad]
+            trained = [i for i in derived if derived[i].requires_grad]
             given = [self._gradients[index] for index in trained]
             torch.autograd.backward([derived[index] for index in trained], given)
             for index, weight in enumerate(weights):

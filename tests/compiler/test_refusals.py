@@ -72,6 +72,7 @@ TWISTS = {
     "own gradients": hooked,
     "uses sort": lambda cell, h: h.sort(1).values,
     "control flow depends": lambda cell, h: h * cell.linear.bias[0].item(),
+    "shape of one": lambda cell, h: h * cell.linear.bias[cell.linear.bias < 5].sum(),
     "float64": lambda cell, h: h.double().sin().float(),
     "outside torch": lambda cell, h: h * (random.random() < 2),
     "shares random numbers": lambda cell, h: h + 0 * torch.rand(1, 3),

@@ -70,7 +70,8 @@ def derive(derivations: Derivations, weights: Sequence[Tensor]) -> dict[int, Ten
         if id(call) not in results:
             result = call.on(lambda x: value(x.node).reshape(x.shape).to(x.dtype))
             results[id(call)] = tree_leaves(result)
-        derived[index] = results[id(call)][place].float()
+        found = results[id(call)][place].float()
+        derived[index] = found if weights[index].requires_grad else found.detach()
     return derived
 
 

@@ -101,6 +101,18 @@ class FixedNoise(_DispatchMode):
         return noise_pattern(math.prod(shape[1:])).repeat(shape[0]).view(*shape)
 
 
+class _RefuseChangingShapes(_DispatchMode):
+    """Refuses operations such as `nonzero`, whose result may have another shape next time."""
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        may_change = torch.Tag.dynamic_output_shape in func.tags
+        if _name(func) == "index":  # only a mask can change the shape
+            may_change = any(x.dtype == torch.bool for x in _tensors(args[1:], {}))
+        if may_change:
+            raise UnsupportedError("the shape of one of its tensors depends on its weights")
+        return func(*args, **kwargs or {})
+
+
 class _FunctionCalls(TorchFunctionMode):
     """Sees the step's calls of torch's Python functions, before they become operations.
 
@@ -181,7 +193,8 @@ class Tracer(_DispatchMode):
             if any(isinstance(leaf, torch.Generator) for leaf in leaves):
                 return None
             call, generator = Call(func, tuple(leaves), nesting), torch.get_rng_state()
-            results, layout = tree_flatten(call.on(copies.__getitem__))
+            with _RefuseChangingShapes():  # type: ignore[no-untyped-call]
+                results, layout = tree_flatten(call.on(copies.__getitem__))
             has_effects = any(x._version for x in copies.values())
             has_effects |= not torch.equal(generator, torch.get_rng_state())
             if has_effects or not all(getattr(y, "dtype", None) in _TYPES for y in results):

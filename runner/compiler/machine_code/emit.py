@@ -19,7 +19,7 @@ from runner.compiler.graph.nodes import BATCH_SUMS, Carry, Loop
 from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Port, gradient_of
 from runner.compiler.loops.buffers import Plan
 from runner.compiler.loops.workspace import arena_size
-from runner.compiler.machine_code import ports, products
+from runner.compiler.machine_code import ports, products, weight_grads
 from runner.compiler.machine_code.code import DOUBLE, FLOAT, Code, Value, vector
 from runner.compiler.machine_code.frame import ARGUMENTS, ArrayUse, Frame, Mode
 from runner.compiler.machine_code.groups import emit_group
@@ -94,7 +94,7 @@ class Emitter:
                 elif node.op in BATCH_SUMS:
                     frame.clear(node)
                 if node in self.plan.transposed:
-                    products.clear_transposed(frame, node)
+                    weight_grads.clear_transposed(frame, node)
 
     def _finish(self, frame: Frame) -> None:
         """Add up the lanes of each batch_sum, and store the objectives and weights' gradients."""
@@ -103,7 +103,7 @@ class Emitter:
                 lanes = (frame.pointer(sums) + element * frame.lanes).load(vector(frame.lanes))
                 (frame.start_of(node) + element).store(lanes.sum())
         for node in self.plan.transposed:
-            products.finish_transposed(frame, node)
+            weight_grads.finish_transposed(frame, node)
         for group in self.order.after:
             emit_group(frame, group)
         scale = 1.0 / frame.args["count"].cast("sitofp", FLOAT)
@@ -160,7 +160,7 @@ class Emitter:
                     if group[0].node not in hoisted:
                         emit_group(frame, group)
             for node in self.order.weight_grads[loop]:
-                products.weight_grad(frame, node, low, high)
+                weight_grads.weight_grad(frame, node, low, high)
         frame.step = code.index(0) if loop.reverse else steps - 1
         _copy_state(frame, carries, ports.store, *state_out)
 

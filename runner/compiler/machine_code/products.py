@@ -1,10 +1,9 @@
-"""Code for products with weights, embeddings, and their gradients. Most time is spent here.
+"""Code for products with weights, where most time is spent, and for embeddings.
 
 A product is computed in *tiles*: blocks of the result that are small enough to stay in registers
 while all their terms are added up.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -12,12 +11,11 @@ from typing import NamedTuple
 from llvmlite import ir
 
 from runner.compiler.graph.nodes import Node
-from runner.compiler.loops.vectors import tile_size
 from runner.compiler.machine_code.code import INDEX, POINTER, Code, Index, Value, vector
 from runner.compiler.machine_code.frame import Elements, Frame, matrix_index
 
 
-def _runs(size: int, lanes: int) -> list[tuple[int, int]]:
+def vector_runs(size: int, lanes: int) -> list[tuple[int, int]]:
     """The start and the length of each vector that it takes to cover `size` elements."""
     return [(start, min(lanes, size - start)) for start in range(0, size, lanes)]
 
@@ -94,7 +92,7 @@ def _transposing(module: ir.Module, rows: int, width: int, stored: int) -> str:
     return name
 
 
-def _multiply_add(
+def multiply_add(
     sums: Sequence[Sequence[Value]], left: Callable[[int], Value], right: Callable[[int], Value]
 ) -> None:
     """Add left(i) × right(j) to each sums[i][j], where a scalar factor counts for every lane.
@@ -129,7 +127,7 @@ def _product_tile(
     across_examples, terms = frame.vectors.across == "examples", panel.terms
     example_lanes, column_lanes = (frame.lanes, 1) if across_examples else (1, width)
     rows = [(step, example) for step in steps for example in range(0, frame.lanes, example_lanes)]
-    runs = _runs(panel.columns, column_lanes)
+    runs = vector_runs(panel.columns, column_lanes)
 
     def result(i: int, j: int) -> Elements:
         """The elements that sums[i][j] stands for. Also moves the frame to their time step."""
@@ -154,7 +152,7 @@ def _product_tile(
 
     sums = [[code.variable(first_sum(i, j)) for j in range(len(runs))] for i in range(len(rows))]
     with code.loop(0, k, terms) as term:
-        _multiply_add(sums, factor, weights)
+        multiply_add(sums, factor, weights)
     for i, row in enumerate(sums):
         for j, variable in enumerate(row):
             total, at = variable.held(), result(i, j)
@@ -172,154 +170,6 @@ def product_ahead(frame: Frame, node: Node, first_step: Value, end_step: Value) 
             with frame.code.loop(first_step, end_step, count) as step:
                 steps = [(step + later).at_most(end_step - 1) for later in range(count)]
                 _product_tile(frame, node, steps, item, panel)
-
-
-def weight_grad(frame: Frame, node: Node, first_step: Value, end_step: Value) -> None:
-    """Add to a weight's gradient the share of the time steps from `first_step` to `end_step`."""
-    if frame.vectors.across == "examples":
-        _weight_grad_across_examples(frame, node, first_step, end_step)
-        return
-    (m, n, k), transposed = node.detail, frame.vectors.transposed_columns(node)
-    steps, left = (first_step, end_step), _Factor(node.args[0], (m, n), range(n))
-    if transposed < k:
-        right = _Factor(node.args[1], (m, k), range(k - transposed))
-        _add_outer_products(frame, steps, left, right, frame.start_of(node), k)
-    if transposed:
-        right = _Factor(node.args[1], (m, k), range(k - transposed, k))
-        _add_outer_products(
-            frame, steps, right, left, frame.pointer(frame.plan.transposed[node]), n
-        )
-
-
-class _Factor(NamedTuple):
-    """Some columns of a varying matrix."""
-
-    node: Node
-    sizes: tuple[int, int]
-    columns: range
-
-    def load(self, frame: Frame, row: Sequence[Index], column: Index, lanes: int = 1) -> Value:
-        """Neighbouring elements of `row`, which is an example and a row of its matrix."""
-        indices = matrix_index(self.sizes, row[1], column + self.columns.start)
-        return frame.load(self.node, Elements([row[0], *indices], -1, lanes))
-
-
-def _add_outer_products(
-    frame: Frame, steps: tuple[Value, Value], left: _Factor, right: _Factor, to: Value, pitch: int
-) -> None:
-    """Add leftᵀ · right, for all examples and these steps, to a matrix with rows `pitch` apart.
-
-    This is for vectors across units. They run along `right`, and `left` is broadcast.
-    """
-    code, vectors, height, breadth = (
-        frame.code,
-        frame.vectors,
-        len(left.columns),
-        len(right.columns),
-    )
-    in_a_row = tile_size(math.ceil(breadth / vectors.width), vectors.registers // 8)
-    rows_at_once = tile_size(height, min(12, vectors.most_sums // in_a_row))
-
-    def write_tile(first_row: Index, rows: int, first_column: Index, columns: int) -> None:
-        runs = _runs(columns, vectors.width)
-        zeros = [code.constant(0.0, vector(lanes)) for _, lanes in runs]
-        sums = [[code.variable(zero) for zero in zeros] for _ in range(rows)]
-
-        def add_terms(row: Sequence[Index]) -> None:
-            _multiply_add(
-                sums,
-                lambda i: left.load(frame, row, first_row + i),
-                lambda j: right.load(frame, row, first_column + runs[j][0], runs[j][1]),
-            )
-
-        with code.loop(*steps) as frame.step:
-            for row in code.each([frame.lanes, left.sizes[0]]):
-                add_terms(row)
-        corner = to + first_row * pitch + first_column
-        for i, variables in enumerate(sums):
-            for (column, _), variable in zip(runs, variables, strict=True):
-                (corner + (i * pitch + column)).increase(variable.held())
-
-    for columns in code.tiles(breadth, in_a_row * vectors.width):
-        for rows in code.tiles(height, rows_at_once):
-            write_tile(*rows, *columns)
-
-
-def clear_transposed(frame: Frame, node: Node) -> None:
-    size = frame.vectors.transposed_columns(node) * node.detail[1]
-    frame.fill(frame.pointer(frame.plan.transposed[node]), size)
-
-
-def finish_transposed(frame: Frame, node: Node) -> None:
-    """Move the columns of a weight's gradient that were summed as rows to where they belong."""
-    (_, n, k), columns = node.detail, frame.vectors.transposed_columns(node)
-    sums = frame.pointer(frame.plan.transposed[node])
-    for (row,) in frame.code.each([n]):
-        (frame.start_of(node) + row * k + (k - columns)).store((sums + row).gather(n, columns))
-
-
-def _weight_grad_across_examples(
-    frame: Frame, node: Node, first_step: Value, end_step: Value
-) -> None:
-    """Each element of a tile is summed lane by lane over the steps, and then across the lanes."""
-    (m, n, k), (left, right), code = node.detail, node.args, frame.code
-    width = frame.machine.width
-    kind, result = vector(width), frame.start_of(node)
-    most_rows = 4 if frame.machine.registers >= 32 else 2
-    for first_row, rows in code.tiles(n, most_rows):
-        for first_column, columns in code.tiles(k, 4):
-            zero = code.constant(0.0, kind)
-            sums = [[code.variable(zero) for _ in range(columns)] for _ in range(rows)]
-            with code.loop(first_step, end_step) as frame.step:
-                for (item,) in code.each([m]):
-                    lefts = _addresses(frame, left, (m, n), item, first_row, rows)
-                    rights = _addresses(frame, right, (m, k), item, first_column, columns)
-                    for lane in range(0, frame.lanes, width):
-                        factors = [(address + lane).load(kind) for address in rights]
-                        for address, row in zip(lefts, sums, strict=True):
-                            value = (address + lane).load(kind)
-                            for total, factor in zip(row, factors, strict=True):
-                                total.increase(value * factor)
-            totals = _across_lanes([[total.load(kind) for total in row] for row in sums])
-            for row_number, values in enumerate(totals):
-                (result + (first_row + row_number) * k + first_column).increase(values)
-
-
-def _addresses(
-    frame: Frame, node: Node, sizes: tuple[int, int], item: Index, first: Index, count: int
-) -> list[Value]:
-    """The addresses of `count` neighbouring elements in row `item` of a matrix."""
-    address = frame.address(node, matrix_index(sizes, item, first))
-    spacing = node.layout.strides[-1] * frame.lanes if count > 1 else 0
-    return [address + number * spacing for number in range(count)]
-
-
-def _across_lanes(rows: Sequence[Sequence[Value]]) -> list[Value]:
-    """Sum each vector's lanes. Returns one short vector of sums for each row of up to 4 vectors.
-
-    Summing the vectors together takes far fewer shuffles and additions than one at a time.
-    """
-    zero, width = rows[0][0].lift(0.0), rows[0][0].lanes
-    packs = []
-    for row in rows:
-        a, b, c, d = (*row, *[zero] * (4 - len(row)))
-        packs.append(_fold(_fold(a, b, 1), _fold(c, d, 1), 2))  # each four lanes: a, b, c, d
-    if width == 16 and len(packs) == 4:
-        whole = _fold(_fold(packs[0], packs[1], 4), _fold(packs[2], packs[3], 4), 8)
-        return [whole.shuffle(whole, range(4 * row, 4 * row + len(rows[0]))) for row in range(4)]
-    results = []
-    for pack_ in packs:
-        parts = [pack_.shuffle(pack_, range(at, at + len(rows[0]))) for at in range(0, width, 4)]
-        results.append(sum(parts[1:], parts[0]))
-    return results
-
-
-def _fold(a: Value, b: Value, run: int) -> Value:
-    """Add neighbouring runs of lanes, and interleave the sums of `a` with those of `b`."""
-    width = a.lanes
-    low = [lane if lane & run == 0 else width + lane - run for lane in range(width)]
-    high = [lane + run if lane & run == 0 else width + lane for lane in range(width)]
-    return a.shuffle(b, low) + a.shuffle(b, high)
 
 
 def _row_looked_up(frame: Frame, node: Node, example: Value) -> Value:
