@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -34,7 +35,7 @@ class Scores:
         if not (self.masked and self.normalised):
             raise UnsupportedError("its attention is not a softmax under a causal mask")
         parts = (self.query, self.key, value)
-        heads = torch.broadcast_shapes(*(part.shape[:-1] for part in parts))
+        heads = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
         query, key, value = (x.expand(*heads, -1).reshape(-1, x.shape[-1]) for x in parts)
         return timeline.attend(query, key, value, self.scale).view(*heads, -1)
 

@@ -70,6 +70,8 @@ class Plan:
         delayed = [node.size for node in order.nodes if node.op == "delay"]
         self.zeros = self._reserve("shared", max(delayed, default=0) * self.lanes)
         """What a delay gives before its loop has made enough turns."""
+        self.addresses = self._reserve("shared", 4 * vectors.chunk)
+        """Room for the addresses of a weight_grad's two operands, at each step of a chunk."""
         periods = self._periods()
         for node in order.nodes:
             self._place(node, periods[node])

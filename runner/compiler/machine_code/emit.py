@@ -22,8 +22,8 @@ from runner.compiler.loops.workspace import arena_size
 from runner.compiler.machine_code import ports, products, weight_grads
 from runner.compiler.machine_code.code import DOUBLE, FLOAT, Code, Value, vector
 from runner.compiler.machine_code.frame import ARGUMENTS, ArrayUse, Frame, Mode
-from runner.compiler.machine_code.groups import emit_group
 from runner.compiler.machine_code.machine import Machine
+from runner.compiler.machine_code.sharing import Sharing
 
 ENTRY = "run"
 _OUTPUT = Mode.FORWARD | Mode.OUTPUT
@@ -45,7 +45,7 @@ class Emitter:
 
     def __init__(self, plan: Plan, machine: Machine, inputs: Collection[str]) -> None:
         self.plan, self.order, self.machine, self.inputs = plan, plan.order, machine, inputs
-        self.module = ir.Module()
+        self.module, self._sharing = ir.Module(), Sharing(plan)
         self.uses: dict[str, ArrayUse] = {}
         self._code = code = Code(self.module, ENTRY, list(ARGUMENTS.values()), DOUBLE)
         args = dict(zip(ARGUMENTS, code.arguments, strict=True))
@@ -82,11 +82,11 @@ class Emitter:
     def _prepare(self, frame: Frame) -> None:
         """Do the work on weights alone, pack the weights of products, and clear the sums."""
         for group in self.order.before if frame.mode == Mode.FORWARD else []:
-            emit_group(frame, group)
+            self._sharing.group(frame, group)
         for node in self.order.nodes:
             if node.loop and _mode_of(node.loop) == frame.mode:
                 if node.op == "product":
-                    products.pack(frame, node)
+                    self._sharing.pack(frame, node)
                 elif node.op == "delay":
                     frame.fill(frame.pointer(self.plan.zeros), node.size * frame.lanes)
                 elif node in self.plan.lane_sums:
@@ -105,7 +105,7 @@ class Emitter:
         for node in self.plan.transposed:
             weight_grads.finish_transposed(frame, node)
         for group in self.order.after:
-            emit_group(frame, group)
+            self._sharing.group(frame, group)
         scale = 1.0 / frame.args["count"].cast("sitofp", FLOAT)
         for node, port in self.plan.results.sums:
             ports.store_sum(frame, node, port, scale)
@@ -132,7 +132,7 @@ class Emitter:
     def _time_loop(self, frame: Frame, loop: Loop) -> None:
         """Write one loop over time, with its state going in before it and out after it."""
         if loop.attention:
-            emit_group(frame, *self.order.steps[loop])
+            self._sharing.group(frame, *self.order.steps[loop])
             return
         code, steps, first = frame.code, frame.args["steps"], frame.code.index(0)
         if loop.scored_steps_only:  # other loops must find zeros at the steps that it leaves out
@@ -158,9 +158,9 @@ class Emitter:
             with code.loop(*direction) as frame.step:
                 for group in self.order.steps[loop]:
                     if group[0].node not in hoisted:
-                        emit_group(frame, group)
+                        self._sharing.group(frame, group)
             for node in self.order.weight_grads[loop]:
-                weight_grads.weight_grad(frame, node, low, high)
+                self._sharing.weight_grad(frame, node, low, high)
         frame.step = code.index(0) if loop.reverse else steps - 1
         _copy_state(frame, carries, ports.store, *state_out)
 
