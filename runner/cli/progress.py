@@ -81,7 +81,8 @@ class _Bar(Progress):
         if outcome.status == "failed" and self._is_new(architecture, outcome.reason):
             say(f"Failed: {run}\n{outcome.reason}")
         if outcome.engine_reason and self._is_new("", outcome.engine_reason):
-            say(f"{architecture} runs on torch: {outcome.engine_reason}")
+            where = "on torch" if outcome.engine == "torch" else "partly on torch"
+            say(f"{architecture} runs {where}: {outcome.engine_reason}")
         if self.bar.disable and time.monotonic() - self._logged > LOG_SECONDS:
             self._logged = time.monotonic()
             left = self.bar.tasks[0].time_remaining

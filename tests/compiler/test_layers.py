@@ -87,11 +87,11 @@ def test_compiled_layers_agree_with_torch(spec):
 
 
 @pytest.mark.parametrize("kind", REGISTERS)
-@pytest.mark.parametrize("batch", [3, 32])
-def test_other_registers(kind, batch):
-    with planned_for(kind, "examples"):
-        ours, reference = engines("tcn+transformer[hidden=6,heads=1]", batch=batch)
-    assert_same(ours, reference, 35, batch)
+@pytest.mark.parametrize(("across", "batch"), [("examples", 32), ("units", 1), ("units", 6)])
+def test_other_registers_and_vectors(kind, across, batch):
+    with planned_for(kind, across, batch):
+        ours, reference = engines("tcn+transformer[heads=5,hidden=10]", batch=batch)
+    assert_same(ours, reference, 35, 7)
 
 
 def test_large_scores_do_not_overflow():

@@ -67,8 +67,8 @@ class Plan:
         """The values that are read before the first scored time step too."""
         self.bad_indices = self._reserve("shared", 2 * vectors.width)
         """In each lane, how many indices were out of range."""
-        delayed = [node.size for node in order.nodes if node.op == "delay"]
-        self.zeros = self._reserve("shared", max(delayed, default=0) * self.lanes)
+        delayed = [vectors.floats(node.size) for node in order.nodes if node.op == "delay"]
+        self.zeros = self._reserve("shared", max(delayed, default=0))
         """What a delay gives before its loop has made enough turns."""
         self.addresses = self._reserve("shared", 4 * vectors.chunk)
         """Room for the addresses of a weight_grad's two operands, at each step of a chunk."""
@@ -127,7 +127,7 @@ class Plan:
         if node.op in ("view", "delay", "const", "weight", "is_real", "previous"):
             return
         if node.op == "attention":
-            needed = sum(matrix_widths(node.detail).values()) * self.lanes
+            needed = sum(matrix_widths(node.detail).values()) * self.vectors.width
             self.sizes["workspace"] = max(self.sizes["workspace"], needed)
         if node.op == "product":
             _, n, k = node.detail

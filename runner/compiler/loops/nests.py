@@ -11,15 +11,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from runner.compiler.graph.layout import Layout, Shape
-from runner.compiler.graph.nodes import BATCH_SUMS, ELEMENTWISE, Node
+from runner.compiler.graph.nodes import Node
 from runner.compiler.loops.schedule import Group, Schedule, Statement
 from runner.compiler.loops.vectors import Vectors
 
-_IN_ANY_ARRANGEMENT = {
-    *("const", "weight", "input", "previous", "is_real", "view", "scatter", "max"),
-    *("product", "lookup", *BATCH_SUMS, *ELEMENTWISE),
-}
-"""A graph with any other operation gets vectors across examples."""
 _COSTS = dict.fromkeys(("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "atan"), 10)
 """The cost of an operation on one register, in multiply-adds, where that is far from 1."""
 _ACROSS_LANES = 8
@@ -124,10 +119,12 @@ class Choice:
 
     @staticmethod
     def among(candidates: Sequence[Vectors], order: Schedule, batch: int) -> "Choice":
-        is_free = all(node.op in _IN_ANY_ARRANGEMENT for node in order.nodes)
+        # The cost of attention grows with the length, which is not known here. It is not counted,
+        # so vectors across units may replace the first choice only if they hold the whole batch.
+        attends = any(node.op == "attention" for node in order.nodes)
         costs = {}
         for vectors in candidates:
-            if is_free or vectors.across == "examples":
+            if not attends or vectors is candidates[0] or batch <= vectors.examples:
                 cost = sum(_GROUP + _group_cost(each, vectors) for each in _groups_in_loops(order))
                 costs[vectors] = cost * math.ceil(batch / vectors.examples)
         return Choice(order, costs)

@@ -1,7 +1,7 @@
 """The *arena*, which is the memory of one group of lanes: scratch, the tape, then the workspace.
 
-The workspace is where attention works on one head. Unlike the tape, it holds all time steps of one
-value side by side.
+The workspace is where attention works on one register's worth of heads. Unlike the tape, it holds
+all time steps of one value side by side.
 """
 
 from collections.abc import Mapping

@@ -1,8 +1,8 @@
 """Code for causal attention and its gradient, over all time steps at once.
 
-One head of one register's worth of examples is done at a time. Its queries, keys and values are
-copied from the tape into the *workspace*, as matrices with a row for each time step, whose
-elements are vectors with an example in each lane.
+Queries, keys and values are copied from the tape into the *workspace*, as matrices with a row for
+each time step. Their elements are vectors, with one head of one example in each lane, so all that
+follows is written as if for a single head.
 
 The scores are computed a small block at a time and never kept, so memory grows only in proportion
 to the length. Going forwards, each query has a running maximum and a running sum. Going backwards,
@@ -11,7 +11,6 @@ the scores are computed again. Dao and others (2022), "FlashAttention".
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from llvmlite import ir
@@ -19,7 +18,7 @@ from llvmlite import ir
 from runner.compiler.graph.nodes import AttentionSizes, Node
 from runner.compiler.loops.workspace import QUERIES, matrix_widths, workspace_start
 from runner.compiler.machine_code.code import INDEX, POINTER, Code, Index, Value, vector
-from runner.compiler.machine_code.frame import Frame, matrix_index
+from runner.compiler.machine_code.frame import Elements, Frame, matrix_index
 from runner.compiler.machine_code.functions import log, power_below_one
 from runner.compiler.machine_code.machine import Machine
 
@@ -65,62 +64,61 @@ def _matrices(start: Value, steps: Value, sizes: AttentionSizes, lanes: int) -> 
     return matrices
 
 
-# Copying one head between the tape and the workspace.
+# Copying between the tape and the workspace.
 
 
 def attention(frame: Frame, node: Node) -> None:
     """The outputs of all heads, followed by each head's log₂ of the sum in its softmax."""
     sizes: AttentionSizes = node.detail
-    for head in _each_head(frame, sizes):
-        with head.each_step():
+    for workspace in _fillings(frame, sizes):
+        for head in workspace.each_step_and_head():
             head.load_inputs(node)
-        head.call(_forward)
-        with head.each_step():
-            head.store("outputs", node, 0, 1.0 / head.matrices["sums"][frame.step, 0])
+        workspace.call(_forward)
+        for head in workspace.each_step_and_head():
+            head.store("outputs", node, 0, 1.0 / head.get("sums", 0))
             head.store("log_sums", node, sizes.heads * sizes.value_width)
 
 
 def attention_grad(frame: Frame, node: Node) -> None:
     """The gradients of all queries, followed by those of the keys and of the values."""
     (forward, gradient), sizes = node.args[3:], node.detail
-    for head in _each_head(frame, sizes):
-        with head.each_step():
+    for workspace in _fillings(frame, sizes):
+        for head in workspace.each_step_and_head():
             head.load_inputs(node)
             head.load_gradient(forward, gradient)
-        head.call(_backward)
-        with head.each_step():
+        workspace.call(_backward)
+        for head in workspace.each_step_and_head():
             size = sizes.heads * sizes.key_width
             head.store("query_gradients", node, 0, sizes.scale)
             head.store("key_gradients", node, size, math.log(2))  # undoes the queries' factor
             head.store("value_gradients", node, 2 * size)
 
 
-def _each_head(frame: Frame, sizes: AttentionSizes) -> Iterator["_Head"]:
-    """Write loops over the heads and over the lanes, a register at a time."""
-    for (number,) in frame.code.each([sizes.heads]):
-        for lane, _ in frame.code.tiles(frame.lanes, frame.machine.width):
-            yield _Head(frame, sizes, number, lane)
+def _fillings(frame: Frame, sizes: AttentionSizes) -> Iterator["_Workspace"]:
+    """Write loops over the examples and the heads, as many at a time as fit in a register."""
+    width = frame.machine.width
+    for examples in frame.code.tiles(frame.lanes, width):
+        for heads in frame.code.tiles(sizes.heads, width // examples[1]):
+            yield _Workspace(frame, sizes, examples, heads)
 
 
+@dataclass(frozen=True)
 class _Head:
-    """One head of the examples in one register, which starts at `lane`."""
+    """One head of some examples at the frame's time step, and their lanes in the workspace."""
 
-    def __init__(self, frame: Frame, sizes: AttentionSizes, number: Index, lane: Index) -> None:
-        self.frame, self.sizes, self.number, self.lane = frame, sizes, number, lane
-        steps, self.kind = frame.args["steps"], vector(frame.machine.width)
-        self.start = frame.args["arena"] + workspace_start(frame.plan.sizes, steps)
-        self.padded_steps = (steps + (QUERIES - 1)) & -QUERIES
-        self.matrices = _matrices(self.start, self.padded_steps, sizes, frame.machine.width)
-        self.zero = frame.code.constant(0.0, self.kind)
-        # The rows that only fill up the last block must not add to any gradient.
-        with frame.code.loop(steps, self.padded_steps) as step:
-            for matrix in self.matrices.values():
-                frame.fill(matrix.address(step, 0), matrix.row_stride * matrix.lanes)
+    frame: Frame
+    sizes: AttentionSizes
+    matrices: dict[str, _Matrix]
+    number: Index
+    first_example: Index
+    examples: int
+    first_lane: Index
 
-    @contextmanager
-    def each_step(self) -> Iterator[None]:
-        with self.frame.code.loop(0, self.frame.args["steps"]) as self.frame.step:
-            yield
+    def _address(self, name: str, column: Index) -> Value:
+        return self.matrices[name].address(self.frame.step, column) + self.first_lane
+
+    def get(self, name: str, column: Index) -> Value:
+        return self._address(name, column).load(vector(self.examples))
 
     def _columns(self, width: int) -> Iterator[Index]:
         return (column for (column,) in self.frame.code.each([width]))
@@ -128,38 +126,67 @@ class _Head:
     def _read(self, node: Node, width: int, column: Index) -> Value:
         """This head's element of a node with a row for each head."""
         indices = matrix_index((self.sizes.heads, width), self.number, column)
-        return (self.frame.address(node, indices) + self.lane).load(self.kind)
+        return self.frame.load(node, Elements([self.first_example, *indices], 0, self.examples))
 
-    def _in_result(self, node: Node, offset: int, width: int, column: Index) -> Value:
-        """The address of this head's element, in the part of a result that starts at `offset`."""
+    def _in_result(self, offset: int, width: int, column: Index) -> Elements:
+        """This head's element, in the part of a flat result that starts at `offset`."""
         element = self.number * width + column + offset
-        return self.frame.start_of(node) + element * self.frame.lanes + self.lane
+        return Elements([self.first_example, element], 0, self.examples)
 
     def load_inputs(self, node: Node) -> None:
         """The queries are scaled so that softmax takes powers of 2, which are the cheapest."""
         for name, arg in zip(("queries", "keys", "values"), node.args, strict=False):
-            matrix = self.matrices[name]
             factor = self.sizes.scale / math.log(2) if name == "queries" else 1
-            for column in self._columns(width := matrix.row_stride):
-                matrix[self.frame.step, column] = self._read(arg, width, column) * factor
+            for column in self._columns(width := self.matrices[name].row_stride):
+                self._address(name, column).store(self._read(arg, width, column) * factor)
 
     def load_gradient(self, forward: Node, gradient: Node) -> None:
         """The outputs' gradient, and the two numbers that each query's softmax needs."""
-        step, width, matrices = self.frame.step, self.sizes.value_width, self.matrices
-        total = self.frame.code.variable(self.zero)
+        frame, width = self.frame, self.sizes.value_width
+        total = frame.code.variable(frame.code.constant(0.0, vector(self.examples)))
         for column in self._columns(width):
-            value = self._read(gradient, width, column)
-            matrices["outputs"][step, column] = value
-            total.increase(value * self._in_result(forward, 0, width, column).load(self.kind))
-        matrices["sums"][step, 0] = -total.load(self.kind)
-        log_sum = self._in_result(forward, self.sizes.heads * width, 1, 0).load(self.kind)
-        matrices["log_sums"][step, 0] = -log_sum
+            self._address("outputs", column).store(value := self._read(gradient, width, column))
+            total.increase(value * frame.load(forward, self._in_result(0, width, column)))
+        self._address("sums", 0).store(-total.held())
+        log_sum = frame.load(forward, self._in_result(self.sizes.heads * width, 1, 0))
+        self._address("log_sums", 0).store(-log_sum)
 
     def store(self, name: str, node: Node, offset: int, factor: Value | float = 1) -> None:
-        matrix = self.matrices[name]
-        for column in self._columns(width := matrix.row_stride):
-            value = matrix[self.frame.step, column] * factor
-            self._in_result(node, offset, width, column).store(value)
+        for column in self._columns(width := self.matrices[name].row_stride):
+            value = self.get(name, column) * factor
+            self.frame.store(node, self._in_result(offset, width, column), value)
+
+
+class _Workspace:
+    """The workspace while it holds some `heads` of some `examples`: each a first one and a count.
+
+    Lanes that are left over compute on whatever they hold, and are never read.
+    """
+
+    def __init__(
+        self,
+        frame: Frame,
+        sizes: AttentionSizes,
+        examples: tuple[Index, int],
+        heads: tuple[Index, int],
+    ) -> None:
+        self.frame, self.sizes, self.examples, self.heads = frame, sizes, examples, heads
+        steps = frame.args["steps"]
+        self.start = frame.args["arena"] + workspace_start(frame.plan.sizes, steps)
+        self.padded_steps = (steps + (QUERIES - 1)) & -QUERIES
+        self.matrices = _matrices(self.start, self.padded_steps, sizes, frame.machine.width)
+        # The rows that only fill up the last block must not add to any gradient.
+        with frame.code.loop(steps, self.padded_steps) as step:
+            for name in ("queries", "keys", "values", "outputs", "sums", "log_sums"):
+                matrix = self.matrices[name]
+                frame.fill(matrix.address(step, 0), matrix.row_stride * matrix.lanes)
+
+    def each_step_and_head(self) -> Iterator[_Head]:
+        frame, (first_head, heads), (_, examples) = self.frame, self.heads, self.examples
+        with frame.code.loop(0, frame.args["steps"]) as frame.step:
+            for (head,) in frame.code.each([heads]):
+                place = (first_head + head, *self.examples, head * examples)
+                yield _Head(frame, self.sizes, self.matrices, *place)
 
     def call(self, write: Callable[["_Blocks"], None]) -> None:
         """Call a function on the workspace. Layers with heads of one size share the function."""
@@ -172,7 +199,7 @@ class _Head:
         self.frame.code.call(name, ir.VoidType(), self.start, self.padded_steps)
 
 
-# The work on one head, within the workspace.
+# The work within the workspace.
 
 
 class _Blocks:
@@ -236,7 +263,7 @@ class _Blocks:
                     for row, column in places:
                         sums[row, column].increase(lefts[row] * rights[column])
                 for row, column in places:
-                    total = sums[row, column].load(self.kind)
+                    total = sums[row, column].held()
                     tile[row, column] = finish(total, top + row, first + column)
 
 
@@ -275,14 +302,14 @@ def _update_softmax(
 
     Where a maximum grows, what was summed before must shrink, by the factor left in `shrinks`.
     """
-    code, kind = blocks.code, blocks.kind
+    code = blocks.code
     for first, size in code.tiles(QUERIES, 4):
         queries = [first + number for number in range(size)]
         running = [code.variable(maxima[query, 0]) for query in queries]
         with code.loop(0, count) as key:
             for query, largest in zip(queries, running, strict=True):
-                largest.store(largest.load(kind).at_least(scores[key, query]))
-        new_maxima, totals = [largest.load(kind) for largest in running], []
+                largest.store(largest.held().at_least(scores[key, query]))
+        new_maxima, totals = [largest.held() for largest in running], []
         for query, maximum in zip(queries, new_maxima, strict=True):
             shrinks[0, query] = shrink = power_below_one(maxima[query, 0] - maximum)
             maxima[query, 0] = maximum
@@ -292,7 +319,7 @@ def _update_softmax(
                 scores[key, query] = power = power_below_one(scores[key, query] - maximum)
                 total.increase(power)
         for query, total in zip(queries, totals, strict=True):
-            sums[query, 0] = total.load(kind)
+            sums[query, 0] = total.held()
 
 
 def _backward(blocks: _Blocks) -> None:

@@ -88,7 +88,7 @@ class Emitter:
                 if node.op == "product":
                     self._sharing.pack(frame, node)
                 elif node.op == "delay":
-                    frame.fill(frame.pointer(self.plan.zeros), node.size * frame.lanes)
+                    frame.fill(frame.pointer(self.plan.zeros), frame.vectors.floats(node.size))
                 elif node in self.plan.lane_sums:
                     frame.fill(frame.pointer(self.plan.lane_sums[node]), node.size * frame.lanes)
                 elif node.op in BATCH_SUMS:

@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import Any, Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from runner.compiler.compile import batch_for_tests, compile_stages
 from runner.compiler.errors import UnsupportedError, failure_as_unsupported
@@ -62,7 +62,9 @@ class SegmentedEngine(TorchEngine):
         in_training = (*passed_on, *(name for name in written if name in self.objectives))
         in_tests = (*passed_on, *(name for name in written if name == "outputs"))
         stages = [replace(stage, scored_steps_only=False) for stage in stages]
-        piece = _Piece(self, stages, tuple(dict.fromkeys(read)), in_training, in_tests)
+        piece = _Piece(
+            self, self.network, stages, tuple(dict.fromkeys(read)), in_training, in_tests
+        )
         writes = tuple(dict.fromkeys([*in_training, *in_tests]))
 
         def whole(inputs: Tensors, state: Any) -> tuple[Tensors, Any]:
@@ -74,10 +76,11 @@ class SegmentedEngine(TorchEngine):
     def _layer(self, stage: Stage) -> Stage:
         """The stage with compiled code in the place of its layer, if that can be compiled."""
         alone = replace(stage, reverse=False)  # `run_stages` turns its sequences round
+        module = stage.layer or self.network  # so that equal layers can share their code
         try:
-            piece = _Piece(self, [alone], stage.reads, stage.writes, stage.writes)
+            piece = _Piece(self, module, [alone], stage.reads, stage.writes, stage.writes)
         except UnsupportedError as error:
-            self.reason = f"a whole-sequence layer runs on torch, as {error}"
+            self.reason = f"in a whole-sequence layer, {error}"
             return stage
         whole: Any = stage.whole
         (name,) = stage.writes
@@ -101,19 +104,20 @@ class _Piece:
     def __init__(
         self,
         engine: SegmentedEngine,
+        module: nn.Module,
         stages: Sequence[Stage],
         reads: tuple[str, ...],
         in_training: tuple[str, ...],
         in_tests: tuple[str, ...],
     ) -> None:
-        self.engine, self.stages, self.reads = engine, stages, reads
+        self.engine, self.module, self.stages, self.reads = engine, module, stages, reads
         self._outputs = {True: in_training, False: in_tests}
         self._programs: dict[bool, tuple[Program, CallCheck] | str] = {}
         """For training and for tests: the code, or why there is none."""
         program, check = self.compiled()
         require_fit_for_training(program, check, engine.network, engine.settings)
         self._gradients = torch.zeros_like(engine.gradients)
-        program.bind_gradients(list(map(self._own_gradient, weights_of(engine.network))))
+        program.bind_gradients(list(map(self._own_gradient, weights_of(module))))
         engine.pieces.append(self)
 
     def _own_gradient(self, weight: Tensor) -> Tensor | None:
@@ -133,8 +137,11 @@ class _Piece:
             batch = batch if network.training else batch_for_tests(batch)
             try:
                 with failure_as_unsupported():
-                    program = compile_stages(self.stages, network, interface, batch)
-                self._programs[network.training] = program, CallCheck(self.stages, network, program)
+                    program = compile_stages(self.stages, self.module, interface, batch)
+                self._programs[network.training] = (
+                    program,
+                    CallCheck(self.stages, self.module, program),
+                )
             except UnsupportedError as error:
                 self._programs[network.training] = str(error)
         if isinstance(found := self._programs[network.training], str):
