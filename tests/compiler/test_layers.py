@@ -94,6 +94,13 @@ def test_other_registers_and_vectors(kind, across, batch):
     assert_same(ours, reference, 35, 7)
 
 
+@pytest.mark.parametrize("hidden", [18, 20])
+def test_layers_share_code_with_columns_that_fill_no_vector(hidden):
+    with planned_for("AVX-512", "units", 6):
+        ours, reference = engines(f"tcn[hidden={hidden},levels=2]", batch=6)
+    assert_same(ours, reference, 40, 7)
+
+
 def test_large_scores_do_not_overflow():
     both = engines("transformer[hidden=8,heads=2,layers=1,block=false]")
     for engine in both:
