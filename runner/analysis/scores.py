@@ -69,10 +69,12 @@ def rate_merit(runs: Sequence[Record]) -> tuple[float, ...]:
     """As `validation_merit`, but a rate at which most seeds solve the task comes first.
 
     Among such rates, more solved seeds are better, and then fewer updates. A run stops once it is
-    solved, so the last decimals of its score are chance.
+    solved, so the last decimals of its score are chance. That is not so where runs use their
+    whole budget: there the end is what is compared, and so the end chooses the rate.
     """
     updates = [updates_to_solve(run, run.outcome.validation) for run in runs]
-    if math.isinf(median(updates)) or runs[0].facts.scored_beyond:
+    judged_at_the_end = runs[0].facts.scored_beyond or not runs[0].settings.early_stop
+    if judged_at_the_end or math.isinf(median(updates)):
         return 0, 0, *validation_merit(runs)
     return sum(map(math.isfinite, updates)), -median(updates), *validation_merit(runs)
 

@@ -56,6 +56,13 @@ def test_among_rates_that_solve_the_one_with_fewest_updates_is_chosen():
     assert (pair.lr, pair.to_solve()) == (0.01, 825)
 
 
+def test_runs_that_use_their_whole_budget_choose_the_rate_that_ends_best():
+    slow = seeds(1.0, 1.0, lr=0.001, outcome={"solved_at": 900})
+    quick = seeds(0.993, 0.996, lr=0.003, outcome={"solved_at": 400})
+    runs = [replace(r, settings=replace(r.settings, early_stop=False)) for r in slow + quick]
+    assert summarise(runs)[0].lr == 0.001
+
+
 def test_runs_of_another_method_are_a_task_of_their_own():
     new, old = summarise([run(0.5), replace(run(0.9), method=1)])
     assert (new.scores, old.scores) == ((0.5,), (0.9,))
