@@ -53,7 +53,7 @@ def copy_of(module: _Module, sharing: Sequence[Tensor] = ()) -> _Module:
     return copied
 
 
-def python_state(module: nn.Module, weights: Sequence[Tensor]) -> Hashable:
+def python_state(module: object, weights: Sequence[Tensor]) -> Hashable:
     """All that a module's code can read, other than the values of `weights`, for comparing.
 
     That is its attributes at any depth, those of its classes, and the closures and global
@@ -130,7 +130,7 @@ class _Walk:
             return type(value), list(value)
         if isinstance(value, Tensor):
             content = self._weights[id(value)] if id(value) in self._weights else _bytes(value)
-            return (content, value.requires_grad, value.dtype, value.shape), []
+            return (content, value.requires_grad, value.dtype, value.shape), [vars(value)]
         if isinstance(value, torch.jit.ScriptModule):  # it keeps its attributes outside Python
             return value._c.dump_to_str(False, True, False), list(value.buffers())
         if isinstance(value, nn.Module):
@@ -156,8 +156,9 @@ class _Walk:
         if hasattr(value, "__dict__") and not hasattr(value, "__func__"):
             return None, [vars(value), *gc.get_referents(value)]
         # What is left are closure cells, methods, objects with slots and objects written in C.
-        parts = gc.get_referents(value)
-        return (None, [type(value), *parts]) if parts else (repr(value), [])
+        # Only its name tells one function in C from another, as `torch.tanh` from `torch.relu`.
+        parts, name = gc.get_referents(value), getattr(value, "__qualname__", None)
+        return (name, [type(value), *parts]) if parts else (repr(value), [])
 
     def _is_library(self, module_name: str) -> bool:
         package = module_name.partition(".")[0]

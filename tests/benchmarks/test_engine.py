@@ -15,6 +15,7 @@ from published_cells import CELLS, plain_loop
 import runner
 from runner import plugins
 from runner.compiler import compile as compiler
+from runner.compiler import reuse
 from runner.compiler.denormals import denormals_flushed
 from runner.compiler.machine_code.code import FLOAT, INDEX, POINTER, Code, vector
 from runner.compiler.machine_code.machine import host
@@ -167,7 +168,7 @@ def test_building(benchmark, name):
     benchmark.group = "building, with tracing, code and the comparison with torch"
     benchmark.pedantic(
         lambda: choose(build(architecture, task), Settings()),
-        setup=compiler._kernels.clear,
+        setup=lambda: compiler._kernels.clear() or reuse._traces.clear(),
         rounds=2,
     )
 

@@ -19,6 +19,7 @@ MARKS = {
 def printed(stages, monkeypatch, capsys):
     monkeypatch.setenv("RECURBENCH_DEBUG", stages)
     monkeypatch.setattr(compiler, "_kernels", {})
+    monkeypatch.setattr("runner.compiler.reuse._traces", {})
     Scan(nn.RNNCell(2, 3), "compiled")(torch.ones(2, 2, 2))
     return capsys.readouterr().err
 

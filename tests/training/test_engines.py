@@ -135,6 +135,7 @@ def break_llvm(monkeypatch):
 )
 def test_a_failure_of_the_compiler_is_a_reason_to_fall_back(damage, cause, monkeypatch):
     network = build(load_architecture("gru[hidden=4]"), load_task("chef"))
+    monkeypatch.setattr("runner.compiler.reuse._traces", {})
     damage(monkeypatch)
     engine = choose(network, Settings())
     assert engine.name == "torch"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from runner.compiler.compile import batch_for_tests, compile_stages, is_faster_than_torch
+from runner.compiler.compile import batch_for_tests, is_faster_than_torch
 from runner.compiler.errors import UnsupportedError
 from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Interface
 from runner.compiler.machine_code.adam import adam
@@ -14,6 +14,7 @@ from runner.compiler.machine_code.machine import host
 from runner.compiler.program import Program
 from runner.compiler.purity import weights_of
 from runner.compiler.refusals import CallCheck
+from runner.compiler.reuse import compile_or_reuse
 from runner.contracts.stages import LENGTHS
 from runner.contracts.task import Array, Batch, Space, Symbols
 from runner.network import Network, sequences
@@ -33,9 +34,9 @@ class CompiledEngine(TorchEngine):
         super().__init__(network, settings)
         interface = Interface(sample_inputs(network), ("outputs",), tuple(self.objectives))
         tested = batch_for_tests(settings.batch)
-        self._testing = compile_stages(self.stages, network.eval(), interface, tested)
+        self._testing = compile_or_reuse(self.stages, network.eval(), interface, tested)
         self._predicts: dict[int, bool] = {}
-        self._training = compile_stages(self.stages, network.train(), interface, settings.batch)
+        self._training = compile_or_reuse(self.stages, network.train(), interface, settings.batch)
         check = CallCheck(self.stages, network, self._training)
         require_fit_for_training(self._training, check, network, settings)
         adam(host())  # made now and cached, so that a failure still leads to the torch engine
