@@ -32,7 +32,20 @@ def test_the_default_sweep_on_each_engine(benchmark, compare, tmp_path):
     ours, _ = benchmark.pedantic(command, ["run", "--out", tmp_path / "auto"])
     assert set(runner.load(tmp_path / "auto").engine) == {"compiled"}
     on_torch, _ = command("run", "--engine", "torch", "--out", tmp_path / "torch")
-    compare("The default sweep with its report, whole process", "360 runs", ours, torch=on_torch)
+    compare("The default sweep with its report, whole process", "24 pairs", ours, torch=on_torch)
+
+
+def test_raising_the_budget(benchmark, compare, tmp_path):
+    """From 400 updates to 800, which should take about half the time of 800 at once."""
+
+    def sweep(steps, out):
+        pair = ["-t", "recall[delay=100]", "-a", "lstm[hidden=128]", "--lr", 1e-3, "--seeds", 4]
+        options = ["--steps", steps, "--no-early-stop", "--no-report", "--out", tmp_path / out]
+        return command("run", *pair, *options)[0]
+
+    sweep(400, "raised")
+    raised = benchmark.pedantic(sweep, [800, "raised"])
+    compare("800 updates, whole process", "after 400", raised, at_once=sweep(800, "at once"))
 
 
 @pytest.mark.parametrize("what", ["length", "steps", "seeds"])
