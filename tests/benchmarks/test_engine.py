@@ -55,7 +55,8 @@ def update(benchmark, tmp_path):
     """Seconds per update through `runner.sweep`, the median over the seeds."""
 
     def measure(task, architecture, guess, seeds=5, **options):
-        options |= {"steps": max(10, round(0.1 / guess)), "early_stop": False, "lr": 1e-3}
+        steps = min(max(20, round(0.1 / guess)), 5000)
+        options |= {"steps": steps, "early_stop": False, "lr": 1e-3}
         options |= {"seeds": seeds, "workers": 1, "out": tmp_path, "report": False}
         runs = runner.sweep(tasks=task, architectures=architecture, **options)
         runs = runs[runs.status == "ok"]
