@@ -99,7 +99,7 @@ def _step_of(stage: Stage) -> Step:
     """The stage's step. For a whole-sequence layer, a stand-in that runs it on a short sequence."""
 
     def on_sequence(inputs: Tensors, _: Any) -> tuple[Tensors, Any]:
-        assert stage.layer
+        assert stage.layer is not None
         xs = torch.stack([inputs[0], -inputs[0], inputs[0] / 2, inputs[0], inputs[0] / 4])
         return (tensors_in(stage.layer(xs))[0].transpose(0, 1),), ()
 

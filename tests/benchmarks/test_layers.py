@@ -33,7 +33,8 @@ def beside(update):  # noqa: F811
             return np.array([seconds(*peer, at_least=2, duration=0.1) for peer in peers.values()])
 
         before, task = timed(), f"{TOKENS}[length={length}]"
-        ours = update(task, architecture, min(before) / 6, seeds=1, batch=batch, engine="compiled")
+        # About 0.7 s of training, since its first update also waits for fresh memory.
+        ours = update(task, architecture, min(before) / 20, seeds=1, batch=batch, engine="compiled")
         return {"ours": ours, **dict(zip(peers, (before + timed()) / 2, strict=True))}
 
     return measure

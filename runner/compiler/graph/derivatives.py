@@ -21,6 +21,13 @@ def _zero_with(x: Node, value: Node) -> Node:
     return x.apply("equal", 0).apply("where", 0, value)
 
 
+def _flag_of(y: Node) -> Node:
+    """The flag of a `where`. That of relu follows from its result, and need not be kept too."""
+    flag, yes, no = y.args
+    is_relu = yes.is_const(0) and flag.op == "less_equal" and flag.args == (no, yes)
+    return y.apply("less_equal", 0) if is_relu else flag
+
+
 # For each elementwise operation y = op(a, b), one function for each argument. It takes the
 # gradient g of y, then y and the arguments, and returns the gradient of that argument.
 _GRADIENTS: dict[str, list[Callable[..., Node | None]]] = {
@@ -54,9 +61,17 @@ _GRADIENTS: dict[str, list[Callable[..., Node | None]]] = {
     "where": [
         lambda g, y, flag, a, b: None,
         lambda g, y, flag, a, b: flag.apply("where", g, 0),
-        lambda g, y, flag, a, b: flag.apply("where", 0, g),
+        lambda g, y, flag, a, b: _flag_of(y).apply("where", 0, g),
     ],
 }
+
+
+def _delayed(g: Node, turns: int) -> Node:
+    """A product's factor is delayed in its place, so that all taps of a convolution share it."""
+    if g.op == "product" and g.args[2].is_const(0):
+        x, weight, zeros = g.args
+        return g.graph.product(g.graph.delay(x, turns), weight, zeros, g.detail)
+    return g.graph.delay(g, turns)
 
 
 def _argument_gradient(node: Node, g: Node, index: int) -> Node | None:
@@ -72,7 +87,7 @@ def _argument_gradient(node: Node, g: Node, index: int) -> Node | None:
     if node.op == "custom":
         return custom_gradient(node, g, index)
     if node.op == "delay":  # the backward loop runs the other way, so this reads a later step
-        return graph.delay(g, node.detail)
+        return _delayed(g, node.detail)
     if node.op == "lookup":
         return graph.embedding_grad(node.args[0], g, node.detail)
     if node.op == "product":

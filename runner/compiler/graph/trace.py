@@ -82,8 +82,12 @@ class Trace:
             node = self.graph.source("input", sample.shape, Port(name), differentiable=wanted)
             self.sequences[name] = node
         head = [stage for stage in stages if stage.scored_steps_only and interface.objectives]
+        has_layers = any(stage.layer is not None for stage in stages)
         for stage in stages[: len(stages) - len(head)]:
-            self._add_loop(Loop(stage.reverse, stage.scored_steps_only), [stage])
+            loop = Loop(stage.reverse, stage.scored_steps_only)
+            if has_layers and self._can_share_last_loop(loop):
+                loop = self.graph.loops.pop()
+            self._add_loop(loop, [stage])
         # The head (the readout and the loss) is traced twice: into a loop that only gives the
         # outputs, and into the first backward loop. There the gradient of each time step follows
         # at once, so that a wide readout's values need not be stored.
@@ -91,6 +95,16 @@ class Trace:
         self._add_loop(Loop(scored_steps_only=True, outputs_only=True), shown)
         self.outputs = [(self.sequences[name], Port(name)) for name in interface.outputs]
         self._add_loop(Loop(scored_steps_only=True, backward=True), head)
+
+    def _can_share_last_loop(self, wanted: Loop) -> bool:
+        """Whether the last loop is of this kind, and so far treats each time step apart.
+
+        The many small stages around a whole-sequence layer then pass less over the tape.
+        """
+        graph = self.graph
+        if not graph.loops or str(last := graph.loops[-1]) != str(wanted) or last.carries:
+            return False
+        return not any(node.op == "delay" and node.loop is last for node in graph.nodes)
 
     def signature(self) -> Hashable:
         """A value that is equal for traces that can share their machine code."""

@@ -76,7 +76,8 @@ class SegmentedEngine(TorchEngine):
     def _layer(self, stage: Stage) -> Stage:
         """The stage with compiled code in the place of its layer, if that can be compiled."""
         alone = replace(stage, reverse=False)  # `run_stages` turns its sequences round
-        module = stage.layer or self.network  # so that equal layers can share their code
+        # With only their own weights, equal layers share their code.
+        module = self.network if stage.layer is None else stage.layer
         try:
             piece = _Piece(self, module, [alone], stage.reads, stage.writes, stage.writes)
         except UnsupportedError as error:
