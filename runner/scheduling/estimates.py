@@ -65,7 +65,11 @@ def peak_bytes(network: "Network", task: Task, settings: Settings, length: int) 
         return on_torch
     engine = choose(network, settings) if settings.device == "cpu" else None
     tape = engine.tape_bytes(trained_length, longest_test) if engine else None
-    return on_torch if tape is None else fixed + probe + tape
+    if engine is None or tape is None:
+        return on_torch
+    if engine.reason:  # a layer runs on torch, between pieces of compiled code
+        return on_torch + tape
+    return fixed + probe + tape + (test if engine.passes_sequences else 0)
 
 
 def seconds(task: Task, settings: Settings, weights: int, length: int) -> float:

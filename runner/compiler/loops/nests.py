@@ -110,6 +110,14 @@ def _groups_in_loops(order: Schedule) -> Iterator[Group]:
         yield from ([Statement(node)] for node in order.weight_grads[loop])
 
 
+def _attention_passes(order: Schedule, vectors: Vectors, batch: int) -> int:
+    """How many registers' worth of heads and examples all attention goes through."""
+    heads_at_once = max(1, vectors.width // vectors.examples)
+    registers = math.ceil(batch / vectors.examples) * math.ceil(vectors.examples / vectors.width)
+    heads = [node.detail.heads for node in order.nodes if node.op == "attention"]
+    return registers * sum(math.ceil(count / heads_at_once) for count in heads)
+
+
 @dataclass(frozen=True)
 class Choice:
     """The arrangements that can compute a schedule, each with its cost for one time step."""
@@ -119,12 +127,12 @@ class Choice:
 
     @staticmethod
     def among(candidates: Sequence[Vectors], order: Schedule, batch: int) -> "Choice":
-        # The cost of attention grows with the length, which is not known here. It is not counted,
-        # so vectors across units may replace the first choice only if they hold the whole batch.
-        attends = any(node.op == "attention" for node in order.nodes)
+        # The cost of attention grows with the length, which is not known here. So it is not
+        # counted, and an arrangement is left out if it would give attention more to do.
+        most = _attention_passes(order, candidates[0], batch)
         costs = {}
         for vectors in candidates:
-            if not attends or vectors is candidates[0] or batch <= vectors.examples:
+            if _attention_passes(order, vectors, batch) <= most:
                 cost = sum(_GROUP + _group_cost(each, vectors) for each in _groups_in_loops(order))
                 costs[vectors] = cost * math.ceil(batch / vectors.examples)
         return Choice(order, costs)

@@ -26,6 +26,8 @@ class Engine(ABC):
     name: Literal["compiled", "torch"]
     reason: str | None = None
     """Why some or all of the work runs on torch, where compiled code was wanted."""
+    passes_sequences = False
+    """Whether its compiled code is in pieces, which hand on whole sequences as torch's tensors."""
     kept: Any = None
     """The state that the next slice may resume from."""
 

@@ -33,6 +33,7 @@ class SegmentedEngine(TorchEngine):
     """Raises UnsupportedError if a segment cannot be compiled. For a layer, it sets `reason`."""
 
     name: Literal["compiled", "torch"] = "compiled"
+    passes_sequences = True
 
     def __init__(self, network: Network, settings: Settings) -> None:
         super().__init__(network, settings)
@@ -87,10 +88,8 @@ class SegmentedEngine(TorchEngine):
         (name,) = stage.writes
         return replace(stage, whole=partial(whole, layer=lambda xs: piece((xs,), None)[0][name]))
 
-    def tape_bytes(self, trained_steps: int, tested_steps: int) -> int | None:
-        """In training, the whole batch has its tape in each piece. None if torch takes part."""
-        if self.reason:
-            return None
+    def tape_bytes(self, trained_steps: int, tested_steps: int) -> int:
+        """In training, the whole batch has its tape in each piece."""
         programs = [piece.compiled()[0] for piece in self.pieces]
         return sum(
             each.kernel.arena_bytes(trained_steps, self.settings.batch)
