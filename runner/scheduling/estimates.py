@@ -69,7 +69,9 @@ def peak_bytes(network: "Network", task: Task, settings: Settings, length: int) 
         return on_torch
     if engine.reason:  # a layer runs on torch, between pieces of compiled code
         return on_torch + tape
-    return fixed + probe + tape + (test if engine.passes_sequences else 0)
+    if engine.passes_sequences:  # in tests, and with their gradients in training
+        tape += round(test + 2 * settings.batch * profile.at(trained_length).sequences)
+    return fixed + probe + tape
 
 
 def seconds(task: Task, settings: Settings, weights: int, length: int) -> float:
