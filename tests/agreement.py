@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from runner import Scan
 from runner.compiler import compile as compiler
+from runner.compiler import reuse
 from runner.compiler.loops.vectors import Vectors
 from runner.compiler.machine_code.machine import Machine, host
 
@@ -36,15 +37,18 @@ def disguised(kind, machine=None, forced=()):
 def planned_for(kind, across, batch=None, machine=None):
     """Code with vectors `across` examples or units, and as if for batches of `batch` if given.
 
+    With `across=None` the compiler chooses.
     Its tiles and buffers are for the `kind` of processor, or for the real one if that is None.
     """
     machine, candidates = disguised(kind, machine, (across, batch)), Vectors.candidates
 
     def forced(usual, *sizes):
-        return [each for each in candidates(batch or usual, *sizes) if each.across == across]
+        found = candidates(batch or usual, *sizes)
+        return [each for each in found if across in (each.across, None)]
 
     with (
         mock.patch.object(compiler, "host", return_value=machine),
+        mock.patch.object(reuse, "host", return_value=machine),
         mock.patch.object(Vectors, "candidates", forced),
     ):
         yield

@@ -4,16 +4,14 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from unittest import mock
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
-from agreement import disguised, planned_for
+from agreement import planned_for
 
 import runner
-from runner.compiler import compile as compiler
 from runner.contracts.errors import InputError
 from runner.network import build
 from runner.plugins import load_architecture, load_task
@@ -174,6 +172,6 @@ def test_vectors_across_units_train_as_torch_does(task, architecture, options, b
 @pytest.mark.parametrize(("batch", "together"), [(1, 1), (3, 3), (10, 10), (32, 32)])
 def test_no_lane_is_left_idle_by_a_small_batch(batch, together):
     network = build(load_architecture("rnn[hidden=32]"), load_task("recall[delay=3]"))
-    with mock.patch.object(compiler, "host", return_value=disguised("AVX-512")):
+    with planned_for("AVX-512", across=None):
         engine = choose(network, Settings(batch=batch, engine="compiled"))
     assert engine._training.kernel.lanes == together
