@@ -222,6 +222,16 @@ class DividesByLength(Base):
         return x.cumsum(1) / x.shape[1]
 
 
+class ClampsAtTheLength(Base):
+    def mix(self, x):
+        return x.cumsum(1).clamp(max=x.shape[1])
+
+
+class SharesNoise(Base):
+    def mix(self, x):
+        return x.cumsum(1) + 1e-9 * torch.randn(x.shape[1:])
+
+
 class BranchesOnBatch(Base):
     def mix(self, x):
         return x.cumsum(1) if len(x) < 10 else x.tanh()
@@ -234,5 +244,7 @@ NOT_COMPILED = {
     Recurrent: "gru across time steps",
     RepeatsTheFirst: "pad across time steps",
     WritesThroughAView: "in place|other means",
+    ClampsAtTheLength: "clamp across time steps",
+    SharesNoise: "shares random numbers",
     BranchesOnBatch: "depends on the batch size",
 }

@@ -94,10 +94,10 @@ class FixedNoise(_DispatchMode):
         return func(*args, **kwargs or {})
 
     def _noise(self, _: str, shape: Sequence[int]) -> Tensor:
+        if not shape or (math.prod(shape) if self.even else shape[0]) % self.batch:
+            raise UnsupportedError("it shares random numbers between examples")
         if self.even:
             return noise_pattern(math.prod(shape), even=True).view(tuple(shape))
-        if not shape or shape[0] % self.batch:
-            raise UnsupportedError("it shares random numbers between examples")
         return noise_pattern(math.prod(shape[1:])).repeat(shape[0]).view(*shape)
 
 

@@ -32,6 +32,11 @@ _RULES: dict[str, Callable[..., Any]] = {
 }
 _NOISE = ("dropout", "rand", "randn", "rand_like", "randn_like")
 """Random functions that draw anew for each element."""
+_TAKE_SIZES = (
+    *("view", "reshape", "expand", "broadcast_to", "unflatten", "repeat", "getitem", "narrow"),
+    *("rand", "randn"),
+)
+"""The functions that may be given the length. To any other it is a value, not a size."""
 _FAR_REACHING = ("roll", "tril", "triu")
 """Functions that may treat the time steps of a short sequence apart, but not those of a long."""
 
@@ -216,9 +221,12 @@ class LayerStep:
             return not call.random and call == self._short.calls[index]
         if call.name in _FAR_REACHING or any(len(axes) != 1 for axes in results):
             return False
+        recorded, tensors = self._short.calls[index], {}
+        takes_length = call.filled(lambda _: None) != recorded.filled(lambda _: None)
+        if takes_length and call.name not in _TAKE_SIZES:
+            return False
         if call.random:
             return call.name in _NOISE
-        recorded, tensors = self._short.calls[index], {}
         for slot in recorded.slots:
             tensor = self._short.tensors[slot.number]
             floats = tensor.is_floating_point()
