@@ -101,5 +101,6 @@ def test_building(compare, name, length):
     start = time.process_time()
     engine._training.bind_tables(length)
     built += time.process_time() - start
-    note = f"tape {engine.tape_bytes(length, 0) / length / 1024:.0f} KiB a time step"
+    per_step = (engine.tape_bytes(length, 0) - engine.tape_bytes(0, 0)) / length
+    note = f"tape {per_step / 1024:.0f} KiB a time step"
     compare("Building", f"{name}, length {length}", built, note, target=1.5)
