@@ -128,6 +128,13 @@ def test_an_infinite_gradient_does_not_reach_an_operand_that_has_no_effect(name)
     torch.testing.assert_close(*gradients, equal_nan=True)
 
 
+def test_the_flat_part_of_hardswish_stops_a_gradient_that_is_not_finite():
+    x = torch.full((1, 1, 12), -4.0, requires_grad=True)
+    for engine in ("compiled", "torch"):
+        y = Scan(Single("hardswish"), engine)(x)[0]
+        assert not torch.autograd.grad(y, x, torch.full_like(y, math.nan))[0].any()
+
+
 def test_the_operations_above_cover_all_that_the_compiler_has():
     met = set()
     for name in OPERATIONS:

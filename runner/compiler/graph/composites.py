@@ -199,6 +199,12 @@ def hardsigmoid(x: Tensor) -> Tensor:
     return torch.nn.functional.hardtanh(x, -3, 3) / 6 + 0.5
 
 
+def hardswish(x: Tensor) -> Tensor:
+    """Where it is flat it passes no gradient on, not even one that is not finite."""
+    product = x * hardsigmoid(x)
+    return torch.where(x <= -3, stop_gradient(product), product)
+
+
 def sinc(x: Tensor) -> Tensor:
     angle = torch.where(x == 0, 1.0, x) * math.pi
     return torch.where(x == 0, 1.0, angle.sin() / angle)
@@ -265,7 +271,7 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "elu": elu,
     "floor_divide": lambda a, b: divide(a, b, "floor"),
     "hardsigmoid": hardsigmoid,
-    "hardswish": lambda x: x * hardsigmoid(x),
+    "hardswish": hardswish,
     "hardtanh": lambda x, low=-1, high=1: torch.where(
         x <= low, low, torch.where(x >= high, high, x)
     ),
