@@ -119,7 +119,7 @@ def test_without_a_working_llvmlite_everything_runs_on_torch(tmp_path):
 def lose_a_private_name(monkeypatch):
     monkeypatch.delattr("torch._decomp.decomposition_table")
     for name in list(sys.modules):
-        if name.endswith((".graph.tracer", ".graph.trace", "compiler.compile")):
+        if name.endswith((".graph.tracer", ".graph.trace", "compiler.compile", ".compiled")):
             monkeypatch.delitem(sys.modules, name)
 
 
