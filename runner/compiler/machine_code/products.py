@@ -46,7 +46,7 @@ def _panels(frame: Frame, node: Node) -> Iterator[_Panel]:
 def pack(frame: Frame, node: Node) -> None:
     """Copy a product's weights into the order in which its tiles read them."""
     (_, n, k), weight, code, width = node.detail, node.args[1], frame.code, frame.vectors.width
-    by_rows = min(n, k) > 1 and weight.layout.strides[1] == 1
+    by_rows = min(n, k) > 1 and weight.op != "const" and weight.layout.strides[1] == 1
     in_blocks = k - k % width if by_rows else 0
 
     def load(column: Index, term: Index, axis: int, lanes: int) -> Value:
