@@ -11,8 +11,8 @@ from torch.utils import _pytree as pytree
 
 from runner.compiler.compile import compile_stages, rounded_batch
 from runner.compiler.denormals import denormals_flushed
+from runner.compiler.graph.custom_gradients import autograd_nodes
 from runner.compiler.graph.trace import FIRST_STATE, LAST_STATE, Interface, weight_name
-from runner.compiler.graph.tracer import autograd_nodes
 from runner.compiler.program import Program
 from runner.compiler.purity import weights_of
 from runner.compiler.refusals import CallCheck, trying_out

@@ -16,8 +16,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from runner.compiler.errors import UnsupportedError, failure_as_unsupported
+from runner.compiler.graph.noise import FixedNoise
 from runner.compiler.graph.trace import Trace
-from runner.compiler.graph.tracer import FixedNoise
 from runner.compiler.program import Program
 from runner.compiler.purity import python_state_unchanged, weights_of
 from runner.compiler.verify import TOLERANCE

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from runner.compiler.errors import UnsupportedError
+from runner.compiler.graph.noise import FixedNoise, noise_pattern
 from runner.compiler.graph.trace import LAST_STATE, Interface, Trace, gradient_of, weight_name
-from runner.compiler.graph.tracer import FixedNoise, noise_pattern
 from runner.compiler.program import Program
 from runner.contracts.stages import LENGTHS, Stage, run_stages
 

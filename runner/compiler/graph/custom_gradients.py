@@ -6,7 +6,7 @@ graph is differentiated, the trace is repeated with the real gradient in that no
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -94,3 +94,16 @@ def custom_gradient(node: Node, g: Node, index: int) -> Node | None:
     for step in _path(gradient, result):
         repeated[step] = graph.repeat(step, [repeated.get(arg, arg) for arg in step.args])
     return repeated.get(result)
+
+
+def autograd_nodes(results: Sequence[Any]) -> set[Any]:
+    """The nodes of autograd's own graph that these results were computed by."""
+    last = [getattr(result, "grad_fn", None) for result in results]
+    return reachable(last, lambda node: [each for each, _ in node.next_functions] if node else [])
+
+
+def refuse_custom_gradients(results: Sequence[Any]) -> None:
+    """Refuse an `autograd.Function` that was not intercepted, as its gradient is not known."""
+    for function in autograd_nodes(results):
+        if isinstance(function, torch.autograd.function.BackwardCFunction):
+            raise UnsupportedError(f"it has a gradient of its own, {type(function).__name__}")

@@ -6,107 +6,44 @@ turns the simplest into nodes. The real operation runs too, so that shapes and e
 torch's.
 """
 
-import math
-import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch._C import _dispatch_has_kernel_for_dispatch_key as _has_kernel
 from torch._decomp import decomposition_table
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
 from runner.compiler.errors import UnsupportedError, failure_as_unsupported
 from runner.compiler.graph.composites import COMPOSITES, DECOMPOSED, FUNCTION_COMPOSITES
-from runner.compiler.graph.custom_gradients import intercepting_functions, require_linear
+from runner.compiler.graph.custom_gradients import (
+    intercepting_functions,
+    refuse_custom_gradients,
+    require_linear,
+)
 from runner.compiler.graph.derived import Call, Operand
+from runner.compiler.graph.dispatch import DispatchMode, name_of
 from runner.compiler.graph.integers import refuse_inexact
 from runner.compiler.graph.lowering import RULES, Lowering
 from runner.compiler.graph.memory import Memory
-from runner.compiler.graph.nodes import Node, reachable
+from runner.compiler.graph.nodes import Node
+from runner.compiler.graph.noise import random_operation, refusing_other_randomness
 
 _VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes"}
 _TYPES = (torch.float32, torch.bool, torch.int32, torch.int64)
 _BUILT_FROM_OTHERS = torch._C.DispatchKey.CompositeImplicitAutograd
 
 
-class _DispatchMode(TorchDispatchMode):
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or else the first operation imports torch._dynamo, which takes a second
-
-
-def _name(func: Any) -> str:
-    return str(func.overloadpacket.__name__)
-
-
-def _random_operation(
-    func: Any, args: Any, kwargs: Any, noise: Callable[[str, Sequence[int]], Tensor]
-) -> Any:
-    """Compute a random operation from `noise`, which gives uniform or normal random numbers."""
-    name = _name(func)
-    if kwargs and kwargs.get("generator") is not None:
-        raise UnsupportedError("it draws random numbers from a generator of its own")
-    if name in ("rand", "randn", "rand_like", "randn_like"):
-        shape = args[0].shape if name.endswith("like") else args[0]
-        return noise("normal" if name.startswith("randn") else "uniform", shape)
-    x, *rest = args
-    if name in ("bernoulli", "bernoulli_"):
-        default = 0.5 if name == "bernoulli_" else x
-        probability = rest[0] if rest else default
-        result = (noise("uniform", x.shape) < probability).to(x.dtype)
-    elif name in ("uniform_", "normal_"):
-        first, second = rest + [0, 1][len(rest) :]  # low and high, or mean and deviation
-        scale = second - first if name == "uniform_" else second
-        result = noise(name[:-1], x.shape) * scale + first
-    else:
-        raise UnsupportedError(f"it draws random numbers with {name}")
-    return x.copy_(result) if name.endswith("_") else result
-
-
-def noise_pattern(size: int, *, even: bool = False) -> Tensor:
-    """Fixed numbers in (0, 1), which replace random ones while the engines are compared.
-
-    With `even` they are all equal. That is for whole-sequence layers, whose draws may have the
-    time steps and the examples along any axes.
-    """
-    if even:
-        return torch.full((size,), 0.05)
-    return torch.from_numpy((np.arange(1, size + 1) * 0.618034 % 1).astype(np.float32))
-
-
-class FixedNoise(_DispatchMode):
-    """Gives every example `noise_pattern` in place of random numbers."""
-
-    def __init__(self, batch: int, *, even: bool = False) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self.batch, self.even = batch, even
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        # The fused attention is tagged as random, but on the CPU it is not used with dropout.
-        if torch.Tag.nondeterministic_seeded in func.tags and "attention" not in _name(func):
-            return _random_operation(func, args, kwargs, self._noise)
-        return func(*args, **kwargs or {})
-
-    def _noise(self, _: str, shape: Sequence[int]) -> Tensor:
-        if not shape or (math.prod(shape) if self.even else shape[0]) % self.batch:
-            raise UnsupportedError("it shares random numbers between examples")
-        if self.even:
-            return noise_pattern(math.prod(shape), even=True).view(tuple(shape))
-        return noise_pattern(math.prod(shape[1:])).repeat(shape[0]).view(*shape)
-
-
-class _RefuseChangingShapes(_DispatchMode):
+class _RefuseChangingShapes(DispatchMode):
     """Refuses operations such as `nonzero`, whose result may have another shape next time."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         may_change = torch.Tag.dynamic_output_shape in func.tags
-        if _name(func) == "index":  # only a mask can change the shape
+        if name_of(func) == "index":  # only a mask can change the shape
             may_change = any(x.dtype == torch.bool for x in _tensors(args[1:], {}))
         if may_change:
             raise UnsupportedError("the shape of one of its tensors depends on its weights")
@@ -137,7 +74,7 @@ class _FunctionCalls(TorchFunctionMode):
             return result
 
 
-class Tracer(_DispatchMode):
+class Tracer(DispatchMode):
     """Runs a step on one example, and adds each operation to the graph."""
 
     def __init__(self, memory: Memory, noise: Callable[[str, tuple[int, ...]], Node]) -> None:
@@ -169,7 +106,7 @@ class Tracer(_DispatchMode):
         failing = failure_as_unsupported("it cannot be traced on one example")
         with (
             failing,
-            _refusing_other_randomness(),
+            refusing_other_randomness(),
             torch.enable_grad(),
             intercepting_functions(self._apply_function),
             _FunctionCalls(self),
@@ -260,7 +197,7 @@ class Tracer(_DispatchMode):
 
     def _dispatch(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """Record one operation. Views and work on constants need no node, and simply run."""
-        name, memory = _name(func), self.memory
+        name, memory = name_of(func), self.memory
         self.operations.append(func)
         if self._nesting and _has_kernel(func.name(), _BUILT_FROM_OTHERS):
             with self:  # autograd would have expanded it, but is off inside another operation
@@ -278,7 +215,7 @@ class Tracer(_DispatchMode):
             self._check_mutation(name, args[0])
         if torch.Tag.nondeterministic_seeded in func.tags:
             with self._nested():
-                return _random_operation(func, args, kwargs, self._noise)
+                return random_operation(func, args, kwargs, self._noise)
         if func._schema.is_mutable:
             return self._in_place(func, args, kwargs)
         only_shape = name.startswith("new_") or name.endswith("_like")
@@ -346,7 +283,7 @@ class Tracer(_DispatchMode):
 
     def _in_place(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Tensor:
         """Record `add_` and its like as the plain operation, followed by a write."""
-        target, name = args[0], _name(func)[:-1]
+        target, name = args[0], name_of(func)[:-1]
         if all(map(self.memory.is_constant, _tensors(args, kwargs))):
             return func(*args, **kwargs)  # type: ignore[no-any-return]
         if name == "zero":
@@ -370,28 +307,3 @@ class Tracer(_DispatchMode):
 def _tensors(args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
     groups = (arg if isinstance(arg, list | tuple) else [arg] for arg in (*args, *kwargs.values()))
     return [item for group in groups for item in group if isinstance(item, Tensor)]
-
-
-@contextmanager
-def _refusing_other_randomness() -> Iterator[None]:
-    """Refuse a step that uses Python's or numpy's global generator, and put those back."""
-    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
-    yield
-    now: Any = np.random.get_state()  # noqa: NPY002
-    if python != random.getstate() or not all(map(np.array_equal, numpy, now)):
-        random.setstate(python)
-        np.random.set_state(numpy)  # noqa: NPY002
-        raise UnsupportedError("it draws random numbers outside torch")
-
-
-def autograd_nodes(results: Sequence[Any]) -> set[Any]:
-    """The nodes of autograd's own graph that these results were computed by."""
-    last = [getattr(result, "grad_fn", None) for result in results]
-    return reachable(last, lambda node: [each for each, _ in node.next_functions] if node else [])
-
-
-def refuse_custom_gradients(results: Sequence[Any]) -> None:
-    """Refuse an `autograd.Function` that was not intercepted, as its gradient is not known."""
-    for function in autograd_nodes(results):
-        if isinstance(function, torch.autograd.function.BackwardCFunction):
-            raise UnsupportedError(f"it has a gradient of its own, {type(function).__name__}")

@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils._pytree import tree_map_only
 
 from runner.compiler.errors import UnsupportedError
-from runner.compiler.graph.tracer import refuse_custom_gradients
+from runner.compiler.graph.custom_gradients import refuse_custom_gradients
 from runner.contracts.stages import tensors_in
 
 _PROPERTIES = (
