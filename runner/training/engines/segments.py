@@ -38,8 +38,9 @@ class SegmentedEngine(TorchEngine):
     def __init__(self, network: Network, settings: Settings) -> None:
         super().__init__(network, settings)
         self.settings, self.pieces = settings, list[_Piece]()
+        self.given = sample_inputs(network)
         with trying_out(network.eval()), torch.no_grad():
-            self.samples = run_stages(self.stages, sample_inputs(network))[0]
+            self.samples = run_stages(self.stages, self.given)[0]
         network.train()
         stages, self.stages = self.stages, []
         for has_steps, group in groupby(stages, lambda stage: stage.step is not None):
@@ -131,7 +132,7 @@ class _Piece:
         engine, network = self.engine, self.engine.network
         if network.training not in self._programs:
             inputs = {name: engine.samples[name] for name in self.reads}
-            computed = tuple(name for name in self.reads if name not in sample_inputs(network))
+            computed = tuple(name for name in self.reads if name not in engine.given)
             interface = Interface(inputs, self._outputs[network.training], (), computed)
             batch = engine.settings.batch
             batch = batch if network.training else batch_for_tests(batch)
