@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import sequence_layers
 from agreement import REGISTERS, planned_for
+from resuming import assert_resumes_exactly
 from sequence_layers import COMPILED, NOT_COMPILED, SHORT_ONLY
 
 from runner import Batch
@@ -14,7 +15,7 @@ from runner.contracts.errors import InputError
 from runner.network import build
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings
-from runner.training import run, train
+from runner.training import train
 from runner.training.data import UpdateSlice
 from runner.training.engines import choose
 from runner.training.evaluation import Predictor
@@ -182,17 +183,9 @@ def test_free_running_gives_torchs_outputs(truncate):
 
 
 @pytest.mark.parametrize("task", ["echo[stream=1000]", "recall"])
-def test_a_resumed_run_is_the_unbroken_run(monkeypatch, task):
-    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+def test_a_resumed_run_is_the_unbroken_run(task):
     task, spec = load_task(task), load_architecture("gru+transformer[hidden=8,dropout=0.2]")
-    settings, saved = Settings(steps=8, engine="compiled"), []
-
-    def save(checkpoint):
-        saved.append(checkpoint.after(saved[-1] if saved else None))
-
-    unbroken = train(task, spec, settings, None, save)
-    resumed = train(task, spec, settings, saved[4])
-    np.testing.assert_array_equal(resumed.curves.losses, unbroken.curves.losses)
+    assert_resumes_exactly(task, spec, Settings(steps=8, engine="compiled"))
 
 
 def test_memory_grows_in_proportion_to_the_length():

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from resuming import assert_resumes_exactly
 
 from runner import Batch
 from runner.network import build
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings
-from runner.training import rebuild, run, train
+from runner.training import rebuild, train
 from runner.training.data import data_of
 from runner.training.weights import get_weights
 
@@ -54,14 +55,6 @@ def test_truncation_cuts_a_whole_sequence_layer_off_from_the_key():
     assert train(task, lstm, settings).outcome.train_loss > 0.95 * np.log(8)
 
 
-def test_a_checkpoint_keeps_the_context(monkeypatch):
-    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+def test_a_checkpoint_keeps_the_context():
     task, tcn = load_task("echo[stream=1000]"), load_architecture("tcn[hidden=4]")
-    settings, saved = Settings(steps=8, truncate="carry[3]"), []
-
-    def save(checkpoint):
-        saved.append(checkpoint.after(saved[-1] if saved else None))
-
-    unbroken = train(task, tcn, settings, None, save)
-    resumed = train(task, tcn, settings, saved[4])
-    np.testing.assert_array_equal(resumed.curves.losses, unbroken.curves.losses)
+    assert_resumes_exactly(task, tcn, Settings(steps=8, truncate="carry[3]"))
