@@ -77,6 +77,28 @@ def python_state_unchanged(module: nn.Module, weights: Sequence[Tensor]) -> Iter
         raise UnsupportedError("it keeps state in Python attributes or variables")
 
 
+@contextmanager
+def weights_not_replaced(weights: Sequence[Tensor]) -> Iterator[None]:
+    """Refuse a module that gives a weight or its gradient new memory in this block, and undo that.
+
+    Compiled code reads the weights and writes their gradients at fixed addresses.
+    """
+    before = [(weight, weight.data, weight.grad if weight.is_leaf else None) for weight in weights]
+    try:
+        yield
+    finally:
+        replaced = [
+            (weight, values, gradient)
+            for weight, values, gradient in before
+            if weight.data_ptr() != values.data_ptr()
+            or (gradient is not None and weight.grad is not gradient)
+        ]
+        for weight, values, gradient in replaced:
+            weight.data, weight.grad = values, gradient
+        if replaced:  # which is also the cause of any other refusal in the block
+            raise UnsupportedError("it replaces a weight's `.data` or `.grad`")
+
+
 class PythonState:
     """The Python state of a module, or of classes and functions, as it is now."""
 

@@ -19,7 +19,7 @@ from runner.compiler.errors import UnsupportedError, failure_as_unsupported
 from runner.compiler.graph.noise import FixedNoise
 from runner.compiler.graph.trace import Trace
 from runner.compiler.program import Program
-from runner.compiler.purity import python_state_unchanged, weights_of
+from runner.compiler.purity import python_state_unchanged, weights_not_replaced, weights_of
 from runner.compiler.verify import TOLERANCE
 from runner.contracts.stages import Stage, Step, Tensors, tensors_in
 
@@ -47,6 +47,7 @@ def trying_out(module: nn.Module) -> Iterator[Hashable]:
         # Once TorchScript has optimised a function, the tracer cannot see what needs a gradient.
         torch.jit.optimized_execution(False),  # type: ignore[attr-defined]
         python_state_unchanged(module, weights_of(module)) as state,
+        weights_not_replaced(weights_of(module)),
     ):
         yield state
 

@@ -38,13 +38,29 @@ class Engine(ABC):
         self.weights = torch.cat([weight.detach().flatten() for weight in trained])
         self.gradients = torch.zeros_like(self.weights)
         sizes = [weight.numel() for weight in trained]
-        parts = zip(trained, self.weights.split(sizes), self.gradients.split(sizes), strict=True)
-        for weight, values, gradient in parts:
+        self._places = list(
+            zip(trained, self.weights.split(sizes), self.gradients.split(sizes), strict=True)
+        )
+        for weight, values, gradient in self._places:
             weight.data, weight.grad = values.view(weight.shape), gradient.view(weight.shape)
         self.stages, self.objectives = network.stages(), ["loss"]
         if optimizer.activity_l1 or optimizer.activity_l2:
             self.stages.append(_activity_penalty(optimizer))
             self.objectives.append("penalty")
+
+    def reattach_weights(self) -> None:
+        """Make each parameter a view again if its module gave it new memory, and keep its values.
+
+        A module does that with `weight.data = weight.data.clamp(-1, 1)`, with `zero_grad`, or on a
+        GPU with `flatten_parameters`. The optimizer would then no longer reach that parameter.
+        """
+        for weight, values, gradient in self._places:
+            if weight.data_ptr() != values.data_ptr():
+                weight.data = values.copy_(weight.data.flatten()).view(weight.shape)
+            if weight.grad is None:
+                weight.grad = gradient.view(weight.shape)
+            elif weight.grad.data_ptr() != gradient.data_ptr():
+                weight.grad = gradient.copy_(weight.grad.flatten()).view(weight.shape)
 
     def tape_bytes(self, trained_steps: int, tested_steps: int) -> int | None:
         """The memory that compiled code keeps between time steps. None if there is no such code."""

@@ -23,15 +23,20 @@ class TorchEngine(Engine):
     def learn(self, update_slice: UpdateSlice) -> float:
         row, rows, start, stop, first_scored_step, scored, resume, keep = update_slice
         inputs = {name: x[start:stop, row : row + rows] for name, x in self._block.items()}
+        if scored:
+            self.gradients.zero_()
         with torch.set_grad_enabled(scored > 0):
             state = self.kept if resume else None
             values, state = run_stages(self.stages, inputs, state, first_scored_step)
         if keep:
             self.kept = pytree.tree_map_only(Tensor, Tensor.detach, state)
-        if not scored:
-            return 0.0
+        mean_loss = self._backward(values, scored) if scored else 0.0
+        self.reattach_weights()
+        return mean_loss
+
+    def _backward(self, values: dict[str, Tensor], scored: int) -> float:
+        """Fill the gradients of the loss and its penalties, and return the mean loss."""
         loss, *penalties = (values[name].sum() / scored for name in self.objectives)
-        self.gradients.zero_()
         sum(penalties, loss).backward()
         return loss.item()
 
@@ -41,5 +46,6 @@ class TorchEngine(Engine):
         with torch.no_grad():
             values, state = run_stages(self.stages, inputs, state, first_scored_step)
         network.train()
+        self.reattach_weights()
         outputs = values["outputs"].cpu().numpy()
         return np.pad(outputs, [(len(batch.scored) - len(outputs), 0), (0, 0), (0, 0)]), state
