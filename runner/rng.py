@@ -13,14 +13,24 @@ SPARE_SEED = 2**31 - 1
 """The seed of modules that are built only to be examined. No run has it."""
 
 
-def get_states() -> list[Any]:
-    """The generators' states. `set_states` accepts them even after a round trip through JSON."""
-    return [torch.get_rng_state().numpy(), np.random.get_state(), random.getstate()]
+def get_states(device: str = "cpu") -> list[Any]:
+    """The generators' states, followed by that of the device's own generator if it is a GPU.
+
+    `set_states` accepts them even after a round trip through JSON.
+    """
+    states = [torch.get_rng_state().numpy(), np.random.get_state(), random.getstate()]
+    if torch.device(device).type != "cpu":
+        states.append(torch.get_device_module(device).get_rng_state(device).numpy())
+    return states
 
 
-def set_states(states: list[Any]) -> None:
-    torchs, numpys, (version, pythons, spare) = states
-    torch.set_rng_state(torch.from_numpy(np.array(torchs, np.uint8)))
+def set_states(states: list[Any], device: str = "cpu") -> None:
+    torchs, numpys, (version, pythons, spare), *gpus = states
+    torch.set_rng_state(torch.tensor(torchs, dtype=torch.uint8))
+    for state in gpus:
+        torch.get_device_module(device).set_rng_state(
+            torch.tensor(state, dtype=torch.uint8), device
+        )
     np.random.set_state(tuple(numpys))
     random.setstate((version, tuple(pythons), spare))
 

@@ -46,7 +46,8 @@ class Recurrence(nn.Module):
 
     def _first(self, x: Tensor) -> Any:
         if self.learned:
-            leaves = [leaf.expand(len(x), *leaf.shape) for leaf in self.learned]
+            # cuDNN refuses a state whose examples share their memory, and so does `view`.
+            leaves = [leaf.expand(len(x), *leaf.shape).contiguous() for leaf in self.learned]
             return pytree.tree_map(leaves.__getitem__, self._places)
         return self.cell.initial_state(x) if isinstance(self.cell, Cell) else None
 

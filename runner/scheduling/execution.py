@@ -105,7 +105,7 @@ def _train(
 
             slots = stack.enter_context(cluster(sweep.scheduler, plan.sources, listener.say))
         else:
-            slots = pool.slots(_workers(dispatcher.to_train, sweep, listener)).copy
+            slots = pool.slots(_workers(dispatcher.to_train, plan, sweep, listener)).copy
         dispatcher.complete(slots, stack.enter_context(listener.training()))
 
 
@@ -114,12 +114,16 @@ def _cores(sweep: Sweep) -> int:
     return min(sweep.workers or cores, cores)
 
 
-def _workers(runs: list[Run], sweep: Sweep, listener: Listener) -> int:
+def _workers(runs: list[Run], plan: Plan, sweep: Sweep, listener: Listener) -> int:
     cores = _cores(sweep)
     each = max(run.group.memory for run in runs)
-    count = min(cores, machine.fitting_workers(each, min(cores, EARLY_WORKERS)))
+    fitting = {
+        "cores": cores,
+        "memory": machine.fitting_workers(each, min(cores, EARLY_WORKERS)),
+        "GPU's memory": machine.fitting_gpu_workers(each, plan.free_gpu_memory),
+    }
+    scarcest = min(fitting, key=fitting.__getitem__)
+    count = int(fitting[scarcest])
     if count < min(sweep.workers or cores, len(runs)):
-        listener.say(
-            f"Workers: {count}, as many as fit the {'memory' if count < cores else 'cores'}."
-        )
+        listener.say(f"Workers: {count}, as many as fit the {scarcest}.")
     return min(count, len(runs))

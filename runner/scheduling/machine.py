@@ -13,6 +13,8 @@ from runner.contracts.errors import InputError
 
 WORKER_BYTES = 400 * 2**20
 """An idle worker, with torch and LLVM loaded."""
+GPU_WORKER_BYTES = 2**30
+"""An allowance, not a measurement, for the context and libraries that a worker puts on a GPU."""
 
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -38,6 +40,11 @@ def require_device(name: str) -> None:
         raise InputError(f"{name!r} is not a torch device, such as cpu, cuda or cuda:1.") from None
     if device.type == "cpu":
         return
+    if device.type == "mps":
+        raise InputError(
+            f"--device {name}: Apple's GPUs have no float64, which training needs for the "
+            "gradient's norm. Leave --device out to train on the CPU."
+        )
     present = torch.accelerator.current_accelerator(check_available=True)
     count = torch.accelerator.device_count() if present and present.type == device.type else 0
     if (device.index or 0) >= count:
@@ -45,6 +52,16 @@ def require_device(name: str) -> None:
             f"--device {name}: torch finds {count or 'no'} such GPU on {platform.node()}. "
             "Leave --device out to train on the CPU."
         )
+
+
+def free_gpu_memory(name: str) -> float:
+    """The bytes that are free on a device. It is infinite for the CPU, which is counted apart."""
+    import torch
+
+    if torch.device(name).type == "cpu":
+        return math.inf
+    free, _ = torch.get_device_module(name).mem_get_info(name)
+    return float(free)
 
 
 def usable_cores() -> int:
@@ -78,6 +95,11 @@ def fitting_workers(each: int, running: int) -> int:
     """How many workers of `each` bytes fit, given that `running` idle ones are there already."""
     free = min(psutil.virtual_memory().available + running * WORKER_BYTES, _cgroup_memory())
     return max(1, int(free // each))
+
+
+def fitting_gpu_workers(each: int, free: float) -> float:
+    """How many workers fit in a GPU's `free` bytes, if each trains a run of `each` bytes."""
+    return max(1, free / (GPU_WORKER_BYTES + each))
 
 
 def _cgroup_memory() -> float:

@@ -5,6 +5,7 @@ comes first, so that a refusal is quick.
 """
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -56,7 +57,13 @@ def plan(sweeps: Sequence[Sweep], stored: Mapping[str, Source], snapshot_dir: Pa
         tuple(replace(g, races=g.races and uses[g.lineage, g.settings.steps] == 1) for g in each)
         for each in groups
     ]
-    return Plan(tuple(groups), tuple(dict.fromkeys(notes)))
+    return Plan(tuple(groups), tuple(dict.fromkeys(notes)), _free_gpu_memory(sweeps))
+
+
+def _free_gpu_memory(sweeps: Sequence[Sweep]) -> float:
+    devices = {each.device for sweep in sweeps if not sweep.scheduler for each in sweep.settings}
+    with as_input_error("--device"):  # a GPU may be too full even to be asked
+        return min(map(machine.free_gpu_memory, devices), default=math.inf)
 
 
 @dataclass(frozen=True)

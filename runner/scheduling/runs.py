@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -119,6 +120,8 @@ def _hash(*parts: object) -> str:
 class Plan:
     sweeps: tuple[tuple[Group, ...], ...]
     notes: tuple[str, ...]
+    free_gpu_memory: float = math.inf
+    """The bytes that are free on the fullest of this machine's GPUs that its runs use."""
 
     @property
     def groups(self) -> list[Group]:

@@ -40,10 +40,10 @@ class History:
 class Checkpointer:
     """Makes a run's checkpoints. Each holds only the losses and norms that the last one lacks."""
 
-    def __init__(self, updater: Updater) -> None:
-        self._updater, self._engine = updater, updater.engine
+    def __init__(self, updater: Updater, device: str) -> None:
+        self._updater, self._engine, self._device = updater, updater.engine, device
         self._saved_updates = 0
-        self._first_generators = rng.get_states()
+        self._first_generators = rng.get_states(device)
 
     def save(self, history: History) -> Checkpoint:
         first, self._saved_updates = self._saved_updates, len(history.losses)
@@ -61,7 +61,7 @@ class Checkpointer:
         # Most cells draw from none of the global generators, whose states take 15 KB.
         generators = [
             None if pickle.dumps(now) == pickle.dumps(first) else now
-            for now, first in zip(rng.get_states(), self._first_generators, strict=True)
+            for now, first in zip(rng.get_states(self._device), self._first_generators, strict=True)
         ]
         state = {
             "engine": engine.name,
@@ -99,7 +99,8 @@ class Checkpointer:
         self._updater.rule.restore(state["optimizer"])
         engine.noise.bit_generator.state = state["noise"]
         generators = zip(state["generators"], self._first_generators, strict=True)
-        rng.set_states([first if saved is None else saved for saved, first in generators])
+        states = [first if saved is None else saved for saved, first in generators]
+        rng.set_states(states, self._device)
         leaves, layout = pytree.tree_flatten(engine.kept)
         carried = [
             torch.tensor(value).to(leaf) if isinstance(leaf, Tensor) else value

@@ -15,6 +15,7 @@ from runner.training import schedule
 from runner.training.assessing import with_assessment
 from runner.training.checkpoint import History
 from runner.training.evaluation import Predictor
+from runner.training.precision import use_full_float32
 from runner.training.weights import get_weights
 
 FEWEST_PROBED = 50
@@ -29,6 +30,7 @@ def result_of(
     curves = _curves(history)
     outcome, fault = _of_training(predictor, settings, curves, history), history.fault
     if not fault:
+        use_full_float32()  # the state's size was measured on a newly built network
         weights = history.best or get_weights(predictor.network)
         tested = _tested(outcome, predictor, settings, facts, history)
         if all(math.isfinite(each.loss or 0) for each in (tested.validation, tested.test)):

@@ -23,6 +23,7 @@ from runner.training.curriculum import Curriculum, Easier
 from runner.training.data import UpdateSlice, data_of
 from runner.training.engines import Engine, choose
 from runner.training.evaluation import Predictor, facts, threshold
+from runner.training.precision import use_full_float32
 from runner.training.probing import Probing
 from runner.training.rates import RateSchedule
 from runner.training.result import result_of
@@ -51,7 +52,9 @@ def train(
     if reason := not_applicable(architecture, task, truncated=settings.truncate is not None):
         return Result(Outcome("not_applicable", reason))
     with _isolated():
-        engine = choose(build(architecture, task, settings.seed), settings)
+        network = build(architecture, task, settings.seed)
+        use_full_float32()
+        engine = choose(network, settings)
         noise_seed = settings.seed + 2**31
         with seeded(noise_seed):
             torch.manual_seed(noise_seed)  # a GPU's generator too
@@ -87,7 +90,7 @@ class _Run:
         self.updater = Updater(engine, settings)
         self.rates = RateSchedule(self.updater.optimizer, self.budget)
         self.predictor = Predictor(engine, task)
-        self.checkpointer = Checkpointer(self.updater)
+        self.checkpointer = Checkpointer(self.updater, settings.device)
         self.history = History()
         self.curriculum = Curriculum(self.predictor, easier, settings, self.history.levels)
         self.probing = Probing(self.network, self.data)

@@ -122,6 +122,7 @@ def test_the_stored_command_repeats_the_sweep(lab):
         ({"epochs": 3}, "--examples"),
         ({"device": "gpu"}, "not a torch device"),
         ({"device": "cuda:99"}, "such GPU"),
+        ({"device": "mps"}, "no float64.*Leave --device out"),
         ({"tasks": "bad.py[file=shift.txt]"}, r"ZeroDivisionError.*bad.py, line 15"),
         ({"seeds": 10**9}, "number of runs.*limit is 200,000"),
         ({"tasks": "recall[delay=1000000000]"}, "limit is 1,000,000|less than or equal"),

@@ -2,12 +2,15 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
+import torch
 
 from runner import InputError
-from runner.scheduling import estimates, machine
+from runner.scheduling import estimates, execution, machine, planning
+from runner.scheduling.agenda import Agenda
 
 ROOT = Path(__file__).parents[2]
 
@@ -34,6 +37,35 @@ def test_a_containers_quota_limits_workers_and_runs(tmp_path, monkeypatch, files
     estimates.require_memory("small", 2**29)
     with pytest.raises(InputError, match=r"may use 1\.0"):
         estimates.require_memory("large", 2**31)
+
+
+def plan_for_a_gpu(lab, monkeypatch, memory_info, **options):
+    """The plan of 20 runs on a made-up GPU, beside 16 cores with ample memory."""
+    monkeypatch.setattr(machine, "require_device", Mock())
+    monkeypatch.setattr(machine, "usable_cores", lambda: 16)
+    monkeypatch.setattr(machine, "fitting_workers", lambda *_: 100)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", memory_info)
+    sweep = lab.sweep(tasks="recall", architectures="gru", seeds=20, **options)
+    return sweep, planning.plan([sweep], {}, lab.home)
+
+
+@pytest.mark.parametrize(
+    ("device", "gibibytes", "workers"),
+    [("cuda", 0.5, 1), ("cuda:1", 5, 3), ("cuda", 80, 16), ("cpu", 0.5, 16)],
+)
+def test_a_gpus_free_memory_limits_the_workers(lab, monkeypatch, device, gibibytes, workers):
+    """Each takes 1 GiB for its context, and its small run is estimated at about 0.4 GiB."""
+    memory_info, listener = Mock(return_value=(gibibytes * 2**30, 80 * 2**30)), Mock()
+    sweep, plan = plan_for_a_gpu(lab, monkeypatch, memory_info, device=device)
+    assert execution._workers(Agenda(plan.groups, None).start(), plan, sweep, listener) == workers
+    said = [f"Workers: {workers}, as many as fit the GPU's memory."] if workers < 16 else []
+    assert [call.args[0] for call in listener.say.call_args_list] == said
+
+
+def test_a_gpu_that_is_full_is_named_before_any_training(lab, monkeypatch):
+    memory_info = Mock(side_effect=RuntimeError("CUDA error: out of memory"))
+    with pytest.raises(InputError, match=r"--device: .*out of memory"):
+        plan_for_a_gpu(lab, monkeypatch, memory_info, device="cuda")
 
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="only Linux has this limit")

@@ -14,6 +14,13 @@ from runner.optimizers import Optimizer
 from runner.settings import Settings
 from runner.training.data import UpdateSlice
 
+_UNUSED = 128
+"""How many numbers lie before the first weight in its storage. So many keep it aligned.
+
+cuDNN takes a storage that begins with a recurrent layer's weights to be in its own layout. For a
+layer without biases, it would then read the weights that follow as biases.
+"""
+
 
 class Engine(ABC):
     """Runs a network's stages.
@@ -35,7 +42,8 @@ class Engine(ABC):
         self.network, optimizer = network, Optimizer.parse(settings.optimizer)
         self.noise = np.random.default_rng(settings.seed)
         trained = network.trained
-        self.weights = torch.cat([weight.detach().flatten() for weight in trained])
+        flat = [weight.detach().flatten() for weight in trained]
+        self.weights = torch.cat([flat[0].new_zeros(_UNUSED), *flat])[_UNUSED:]
         self.gradients = torch.zeros_like(self.weights)
         sizes = [weight.numel() for weight in trained]
         self._places = list(
