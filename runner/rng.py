@@ -26,13 +26,16 @@ def get_states(device: str = "cpu") -> list[Any]:
 
 def set_states(states: list[Any], device: str = "cpu") -> None:
     torchs, numpys, (version, pythons, spare), *gpus = states
-    torch.set_rng_state(torch.tensor(torchs, dtype=torch.uint8))
+    torch.set_rng_state(_as_bytes(torchs))
     for state in gpus:
-        torch.get_device_module(device).set_rng_state(
-            torch.tensor(state, dtype=torch.uint8), device
-        )
+        torch.get_device_module(device).set_rng_state(_as_bytes(state), device)
     np.random.set_state(tuple(numpys))
     random.setstate((version, tuple(pythons), spare))
+
+
+def _as_bytes(state: Any) -> torch.Tensor:
+    """A generator's state as a tensor on the CPU, whatever torch's default device is."""
+    return torch.from_numpy(np.array(state, np.uint8))
 
 
 @contextmanager

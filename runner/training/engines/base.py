@@ -15,7 +15,7 @@ from runner.settings import Settings
 from runner.training.data import UpdateSlice
 
 _UNUSED = 128
-"""How many numbers lie before the first weight in its storage. So many keep it aligned.
+"""How many numbers lie before the first weight in its storage. They fill 512 bytes, for alignment.
 
 cuDNN takes a storage that begins with a recurrent layer's weights to be in its own layout. For a
 layer without biases, it would then read the weights that follow as biases.
