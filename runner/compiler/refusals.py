@@ -41,13 +41,14 @@ def trying_out(module: nn.Module) -> Iterator[Hashable]:
     torch's random generator and the Python state are put back. Autograd saves tensors in its usual
     way, even inside `torch.utils.checkpoint`. Yields the module's `python_state`.
     """
+    weights = weights_of(module)
     with (
         torch.random.fork_rng(devices=[]),
         torch.autograd.graph.saved_tensors_hooks(_unseen_detach, lambda saved: saved),
         # Once TorchScript has optimised a function, the tracer cannot see what needs a gradient.
         torch.jit.optimized_execution(False),  # type: ignore[attr-defined]
-        python_state_unchanged(module, weights_of(module)) as state,
-        weights_not_replaced(weights_of(module)),
+        python_state_unchanged(module, weights) as state,
+        weights_not_replaced(weights),
     ):
         yield state
 

@@ -1,8 +1,5 @@
 """What a GPU needs of a run, checked on the CPU. None of these tests uses a real GPU."""
 
-from functools import reduce
-
-import numpy as np
 import pytest
 import torch
 from networks import architecture_of
@@ -11,10 +8,10 @@ from torch.overrides import TorchFunctionMode
 
 from runner.architecture import Options
 from runner.contracts.stages import tensors_in
-from runner.network import Network, build
+from runner.network import build
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings
-from runner.training import run, train
+from runner.training import train
 from runner.training.data import data_of
 from runner.training.engines import choose
 from runner.training.precision import use_full_float32
@@ -67,27 +64,6 @@ def test_cudnn_cannot_take_the_flat_weights_for_its_own_buffer(spec):
 def test_a_learned_first_state_is_contiguous(name):
     for state, _ in cudnn_calls(f"{name}[learn_state=true]"):
         assert all(part.is_contiguous() for part in state)
-
-
-def test_a_checkpoint_holds_the_gpus_generator(monkeypatch):
-    """The tensors stay on the CPU, and a generator of the test's stands in for the GPU's."""
-    generator = torch.Generator()
-    monkeypatch.setattr(Network, "to", lambda network, *_: network)
-    monkeypatch.setattr(torch.cuda, "manual_seed_all", generator.manual_seed)
-    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda _: generator.get_state())
-    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, _: generator.set_state(state))
-    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
-
-    class Noisy(nn.RNNCell):
-        def forward(self, x, h):
-            noise = torch.rand(x.shape, generator=generator) if self.training else 0
-            return super().forward(x + noise, h)
-
-    architecture, settings, saved = architecture_of(Noisy), Settings(steps=8, device="cuda"), []
-    whole = train(RECALL, architecture, settings, save=saved.append)
-    checkpoint = reduce(lambda earlier, later: later.after(earlier), saved[:4])
-    resumed = train(RECALL, architecture, settings, resume=checkpoint)
-    np.testing.assert_array_equal(resumed.curves.losses, whole.curves.losses)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from networks import architecture_of
 from torch import nn
 
 from runner.architecture import Options
+from runner.network import Network
 from runner.plugins import load_architecture, load_task
 from runner.settings import Settings
 from runner.training import rebuild, run, schedule, train
@@ -90,6 +91,25 @@ def test_noise_from_numpy_and_random_follows_the_seed_and_survives_a_checkpoint(
     whole = train(RECALL, architecture, settings, save=saved.append)
     same(whole, train(RECALL, architecture, settings))
     same(whole, train(RECALL, architecture, settings, resume=joined(saved[:6])))
+
+
+def test_a_checkpoint_holds_the_gpus_generator(monkeypatch):
+    """The tensors stay on the CPU, and a generator of the test's stands in for the GPU's."""
+    generator = torch.Generator()
+    monkeypatch.setattr(Network, "to", lambda network, *_: network)
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", generator.manual_seed)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda _: generator.get_state())
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, _: generator.set_state(state))
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+
+    class Noisy(nn.RNNCell):
+        def forward(self, x, h):
+            noise = torch.rand(x.shape, generator=generator) if self.training else 0
+            return super().forward(x + noise, h)
+
+    architecture, settings, saved = architecture_of(Noisy), Settings(steps=8, device="cuda"), []
+    whole = train(RECALL, architecture, settings, save=saved.append)
+    same(whole, train(RECALL, architecture, settings, resume=joined(saved[:4])))
 
 
 def test_a_run_stops_once_solved_at_every_length_unless_told_not_to():
